@@ -1,0 +1,1 @@
+"""banditd: a multi-armed bandit service."""

@@ -1,0 +1,74 @@
+"""Value types that the config's models share, and how a model reports its problems."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+Location = tuple[str | int, ...]
+Problems = Iterator[tuple[Location, str]]
+
+SECONDS_PER = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+MAX_DURATION_DAYS = 3_650
+
+
+class Section(BaseModel):
+    """A mapping in the config. A key that it does not know is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def refuse(self, problems: Iterable[tuple[Location, str]]) -> None:
+        """Fail validation with all the problems at once, each at its own place."""
+        errors = [
+            InitErrorDetails(
+                type=PydanticCustomError("rule", "{cause}", {"cause": cause}), loc=place, input=None
+            )
+            for place, cause in problems
+        ]
+        if errors:
+            raise ValidationError.from_exception_data(type(self).__name__, errors)
+
+
+def name_as_mapping(value: Any) -> Any:
+    """Let `green` stand for `{name: green}`."""
+    return {"name": value} if isinstance(value, str) else value
+
+
+def format_duration(seconds: int) -> str:
+    return next(
+        f"{seconds // size}{unit}" for unit, size in SECONDS_PER.items() if seconds % size == 0
+    )
+
+
+def _parse_duration(value: Any) -> Any:
+    if isinstance(value, int):  # seconds, as a validated model holds them
+        return value
+    match = re.fullmatch(r"([0-9]{1,12}) ?([dhms])", str(value), re.IGNORECASE)
+    if not match:
+        raise ValueError("must be a whole number with a unit, such as 30s, 15m, 6h or 7d")
+    seconds = int(match[1]) * SECONDS_PER[match[2].lower()]
+    if not 0 < seconds <= MAX_DURATION_DAYS * SECONDS_PER["d"]:
+        raise ValueError(f"must be between 1s and {MAX_DURATION_DAYS}d")
+    return seconds
+
+
+def _check_name(name: str) -> str:
+    # Dots alone are path segments, which no URL can carry.
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,64}", name) or not name.strip("."):
+        raise ValueError("a name is 1 to 64 letters, digits, '.', '_' or '-', and not dots alone")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Seconds = Annotated[int, BeforeValidator(_parse_duration, json_schema_input_type=str)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0, le=1e12)]
