@@ -1,0 +1,45 @@
+"""What every policy offers, and what the four bandits share."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from ..config.parts import PolicySettings
+from ..stats import adjusted, pooled
+from ..stats.beliefs import Beliefs, BetaPriors
+from ..stats.table import Floats, PeriodTable, grand_total
+
+ESTIMATORS = {"adjusted": adjusted.for_learning, "beta": pooled.estimate}
+
+
+class Policy(PolicySettings):
+    @abstractmethod
+    def split(
+        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int]
+    ) -> Floats:
+        """Shares that add up to 1 for `arms`, which maps their names to the table's columns."""
+
+
+class Bandit(Policy):
+    """A policy that learns: table, then beliefs, then weights."""
+
+    estimator: Literal["adjusted", "beta"] = "adjusted"
+
+    # Spread evenly, so that every arm stays measurable and can come back.
+    floor: ClassVar[float] = 0.02
+
+    @abstractmethod
+    def weigh(self, beliefs: Beliefs) -> Floats:
+        """Shares that add up to 1 for the arms of `beliefs`."""
+
+    def split(
+        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int]
+    ) -> Floats:
+        even = np.full(len(arms), 1 / len(arms))
+        rewarded = grand_total(table.totals) > 0
+        if not rewarded.any():
+            return even
+        beliefs = ESTIMATORS[self.estimator](table, priors).among(np.array(list(arms.values())))
+        return np.where(rewarded, (1 - self.floor) * self.weigh(beliefs) + self.floor * even, even)

@@ -1,0 +1,44 @@
+"""What an estimator is given, and what it hands to a policy."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .posteriors import Posterior
+from .table import Floats, Indexes, PeriodTable
+
+
+@dataclass(frozen=True)
+class BetaPriors:
+    """Each arm's prior on its conversion rate, and the mean of the experiment's own."""
+
+    alpha: Floats
+    beta: Floats
+    reference_rate: float
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """An estimator's view of some of a table's arms."""
+
+    table: PeriodTable
+    arms: Indexes  # their columns in the table
+    means: Floats  # reward per unit
+    posterior: Posterior  # over scores, so the highest is best whichever way the metric points
+    memory: Floats  # (..., period): how much each period still counts
+
+    def among(self, arms: Indexes) -> "Beliefs":
+        return replace(
+            self,
+            arms=self.arms[arms],
+            means=self.means[..., arms],
+            posterior=self.posterior.among(arms),
+        )
+
+    @property
+    def scores(self) -> Floats:
+        return self.table.measure.sign * self.means
+
+    def remembered(self, cells: Floats) -> Floats:
+        """Each arm's total of `cells`, with old periods discounted."""
+        return np.asarray(np.einsum("...t,...ta->...a", self.memory, cells[..., self.arms]))
