@@ -1,0 +1,1 @@
+"""Everything that is kept, and how it lies in Redis. docs/storage.md describes the format."""

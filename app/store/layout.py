@@ -1,0 +1,53 @@
+"""Key names and binary formats. lua/common.lua writes what is read here.
+
+A table is one string of fixed-size cells, a cell for each arm of each period. A script updates a
+cell in place, and reading a year of periods is one copy.
+"""
+
+import numpy as np
+
+FORMAT = 1
+
+CATALOG_KEYS = b"banditd:{catalog}:header", b"banditd:{catalog}:entries"
+
+PERIOD = np.dtype([("start", "<f8"), ("first_cell", "<u4"), ("revision", "<u4"), ("diverted", "?")])
+PLAN = np.dtype([("weight", "<f8"), ("arm", "<u2"), ("listed", "?")])
+UNITS = np.dtype(">i8")  # as BITFIELD writes it
+REWARDS = np.dtype(
+    [(name, "<f8") for name in ("conversions", "totals", "squares", "delays", "squared_delays")]
+)
+
+# Indexes are never reused, so these count retired ones too.
+MAX_STORED_ARMS = 250
+MAX_STORED_METRICS = 16
+MAX_STORED_SEGMENTS = 16
+
+
+class Keys:
+    """One experiment's keys. They share a hash tag, so that a script may use them together.
+
+    Table 0 counts all units, and table n the units of the experiment's nth segment.
+    """
+
+    def __init__(self, store_id: str, segment_count: int, lifetime: int) -> None:
+        self._prefix = prefix = b"banditd:{%s}:" % store_id.encode()
+        self.head = prefix + b"head"
+        self.periods = prefix + b"periods"
+        self.plan = prefix + b"plan"
+        self.unit_tables = [prefix + b"units:%d" % table for table in range(1 + segment_count)]
+        self.lifetime = lifetime  # of a unit, in seconds; 0 keeps it
+        sets = (b"0", b"1") if lifetime else (b"",)
+        self.unit_hashes = [prefix + b"u" + each + b":%x" for each in sets]
+        self.event_hashes = [prefix + b"e" + each + b":%x" for each in sets]
+
+    def reward_tables(self, metric: int) -> list[bytes]:
+        return [self._prefix + b"rewards:%d:%d" % (metric, n) for n in range(len(self.unit_tables))]
+
+
+def hash_keys(patterns: list[bytes], units: list[bytes]) -> list[bytes]:
+    """The keys of each unit's hashes, picked by its first 15 bits.
+
+    Redis packs a hash of up to 512 fields into one allocation, so 32,768 hashes keep up to
+    14 million units at a fifth of the memory that a key each would take.
+    """
+    return [pattern % (unit[0] << 7 | unit[1] >> 1) for unit in units for pattern in patterns]

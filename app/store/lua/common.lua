@@ -1,0 +1,40 @@
+-- Put in front of every script. layout.py reads the same formats.
+
+local UNIT = '<I4I5HH' -- cell, enrolment time in 1/100 s, segment bits, converted-metric bits
+local PLAN, PLAN_SIZE = '<dHB', 11 -- weight, arm, whether the arm is listed
+local NO_ARM = 65535
+
+local function clock()
+  local time = redis.call('TIME')
+  return tonumber(time[1]) + tonumber(time[2]) / 1e6
+end
+
+-- A cell's weight and arm, read at most once in a call.
+local plans = {}
+local function plan_of(plan_key, cell)
+  local plan = plans[cell]
+  if not plan then
+    local offset = cell * PLAN_SIZE
+    plan = { struct.unpack(PLAN, redis.call('GETRANGE', plan_key, offset, offset + PLAN_SIZE - 1)) }
+    plans[cell] = plan
+  end
+  return plan[1], plan[2]
+end
+
+-- Units that expire alternate between two sets of hashes, a generation at a time. A set is gone
+-- one second before its next turn, and its youngest unit is then a whole lifetime old.
+local function generation_at(time, lifetime)
+  local span = lifetime + 1
+  local generation = math.floor(time / span)
+  return generation % 2, (generation + 2) * span - 1
+end
+
+-- Call `count` for the table of all units (0) and for those of these segments (1 and up).
+local function for_each_table(segments, count, ...)
+  count(0, ...)
+  local index = 1
+  while segments > 0 do
+    if segments % 2 == 1 then count(index, ...) end
+    segments, index = math.floor(segments / 2), index + 1
+  end
+end

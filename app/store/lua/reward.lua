@@ -1,0 +1,101 @@
+#!lua
+-- Credit rewards on one metric to the cells in which their units were enrolled.
+-- KEYS: head, plan, the metric's tables, then for each reward its unit's hash (two if units
+-- expire) and, for a sum, as many hashes of events.
+-- Returns a status and an arm for each reward; nil if the caller's config is not current, since
+-- it may then not know every arm and segment.
+
+local head, plan = KEYS[1], KEYS[2]
+local metric, is_sum, tables = tonumber(ARGV[1]), ARGV[2] == 'sum', tonumber(ARGV[3])
+local window, lifetime, revision, rewards = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6], ARGV[7]
+local REWARD, REWARD_SIZE = '<c8c8dBB', 26 -- unit, event, value, was capped, named the experiment
+local CELL, CELL_SIZE = '<ddddd', 40 -- conversions, total, squares, delays, squared delays
+local ANSWER, RECORDED, DUPLICATE, LATE, UNASSIGNED = '<BH', 0, 1, 2, 3
+
+local current = redis.call('HMGET', head, 'revision', 'since:' .. metric)
+if current[1] ~= revision then return false end
+
+local now = clock()
+local sets = lifetime > 0 and 2 or 1
+local metric_bit = 2 ^ metric
+local first_covered = tonumber(current[2]) or math.huge
+
+local tallies = {}
+local function tally(name)
+  tallies[name] = (tallies[name] or 0) + 1
+end
+
+local changed = {}
+local function add(table_index, cell, conversions, total, squares, delay)
+  local cells = changed[table_index] or {}
+  local sums = cells[cell]
+  if not sums then
+    local offset = cell * CELL_SIZE
+    local stored = redis.call('GETRANGE', KEYS[3 + table_index], offset, offset + CELL_SIZE - 1)
+    sums = stored == '' and { 0, 0, 0, 0, 0 } or { struct.unpack(CELL, stored) }
+    changed[table_index], cells[cell] = cells, sums
+  end
+  sums[1], sums[2], sums[3] = sums[1] + conversions, sums[2] + total, sums[3] + squares
+  sums[4], sums[5] = sums[4] + delay, sums[5] + delay * delay
+end
+
+local function credit(hash_index, record, unit, event, value, capped)
+  local cell, enrolled_at, segments, converted = struct.unpack(UNIT, record)
+  if cell < first_covered then return UNASSIGNED end
+  local events, total_field = KEYS[hash_index + sets], unit .. string.char(metric)
+  if is_sum and redis.call('HEXISTS', events, total_field .. event) == 1 then
+    return DUPLICATE, cell
+  elseif not is_sum and bit.band(converted, metric_bit) ~= 0 then
+    return DUPLICATE, cell
+  end
+  local age = math.max(now - enrolled_at / 100, 0)
+  if age > window then return LATE, cell end
+
+  local before = 0
+  if is_sum then
+    local stored = redis.call('HGET', events, total_field)
+    if stored then before = struct.unpack('<d', stored) end
+    redis.call('HSET', events, total_field, struct.pack('<d', before + value), total_field .. event, '')
+    if lifetime > 0 then
+      redis.call('PEXPIREAT', events, redis.call('PEXPIRETIME', KEYS[hash_index]))
+    end
+  elseif value > 0 then
+    local marked = struct.pack(UNIT, cell, enrolled_at, segments, converted + metric_bit)
+    redis.call('HSET', KEYS[hash_index], unit, marked)
+  end
+  if value > 0 then
+    local first = before == 0 and 1 or 0
+    local delay = first * math.log(1 + 24 * age / window)
+    for_each_table(segments, add, cell, first, value, value * (2 * before + value), delay)
+    tally('recorded')
+    if capped == 1 then tally('capped') end
+  end
+  return RECORDED, cell
+end
+
+local answers = {}
+for index = 0, #rewards / REWARD_SIZE - 1 do
+  local unit, event, value, capped, named = struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
+  local hashes = 3 + tables + index * sets * (is_sum and 2 or 1)
+  local status, cell = UNASSIGNED, nil
+  for hash_index = hashes, hashes + sets - 1 do
+    local record = redis.call('HGET', KEYS[hash_index], unit)
+    if record then
+      status, cell = credit(hash_index, record, unit, event, value, capped)
+      break
+    end
+  end
+  if value > 0 and status == LATE then tally('late') end
+  if value > 0 and status == UNASSIGNED and named == 1 then tally('unassigned') end
+  answers[index + 1] = struct.pack(ANSWER, status, cell and select(2, plan_of(plan, cell)) or NO_ARM)
+end
+
+for table_index, cells in pairs(changed) do
+  for cell, sums in pairs(cells) do
+    redis.call('SETRANGE', KEYS[3 + table_index], cell * CELL_SIZE, struct.pack(CELL, unpack(sums)))
+  end
+end
+for name, amount in pairs(tallies) do
+  redis.call('HINCRBY', head, name .. ':' .. metric, amount)
+end
+return table.concat(answers)
