@@ -1,0 +1,1 @@
+"""What banditd does: assign, reward, publish weights, apply config and report."""

@@ -1,0 +1,33 @@
+"""Why a request is refused. Each message is one sentence for the caller."""
+
+
+class RefusedError(Exception):
+    pass
+
+
+class InvalidError(RefusedError):
+    """The request is wrong, and sending it again will not help."""
+
+
+class UnknownExperimentError(RefusedError):
+    pass
+
+
+class ServerOnlyError(RefusedError):
+    """A reward that only a back end may send."""
+
+
+class UnavailableError(RefusedError):
+    """Redis is away; the same request is safe to send again."""
+
+    def __init__(self) -> None:
+        super().__init__("Redis is not available; it is safe to send this again.")
+
+
+class StartupError(Exception):
+    """The service cannot work as it is set up."""
+
+
+def quoted(text: str) -> str:
+    """A caller's text, short and on one line, for use in a message."""
+    return repr(text if len(text) <= 64 else text[:64] + "...")

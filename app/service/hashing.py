@@ -1,0 +1,47 @@
+"""From an id to a digest, and from separate bytes of that to an arm, a traffic slot and a key."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from hashlib import sha256
+from itertools import accumulate
+
+TRAFFIC_BYTES = slice(8, 16)  # the arm takes bytes 0 to 7
+STORAGE_BYTES = slice(16, 24)
+
+
+def digest_of(experiment: str, unit_id: str) -> bytes:
+    return sha256(f"{experiment}:{unit_id}".encode()).digest()
+
+
+def traffic_position(digest: bytes) -> float:
+    return _fraction(digest[TRAFFIC_BYTES])
+
+
+def layer_position(layer: str, unit_id: str) -> float:
+    """The same in all of a layer's experiments. No experiment's name has a slash."""
+    return _fraction(digest_of(f"layer/{layer}", unit_id)[:8])
+
+
+def event_digest(event_id: str) -> bytes:
+    return sha256(event_id.encode()).digest()[:8]
+
+
+def _fraction(eight_bytes: bytes) -> float:
+    """In [0, 1): only the 53 bits that a float holds, or the highest would round to 1."""
+    return (int.from_bytes(eight_bytes) >> 11) / 2**53
+
+
+class Wheel:
+    """Arms laid over [0, 2^64) by their weights.
+
+    They lie in the order of their names, so that neither the order in the config nor the history
+    of a store changes which arm a unit draws.
+    """
+
+    def __init__(self, names: Sequence[str], weights: Sequence[float]) -> None:
+        self._arms = sorted((i for i, w in enumerate(weights) if w > 0), key=names.__getitem__)
+        edges = accumulate(weights[arm] for arm in self._arms[:-1])
+        self._edges = [min(int(edge * 2**64), 2**64 - 1).to_bytes(8) for edge in edges]
+
+    def arm_for(self, digest: bytes) -> int:
+        return self._arms[bisect_right(self._edges, digest)]  # bytes sort as big-endian numbers

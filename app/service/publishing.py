@@ -1,0 +1,62 @@
+"""Publishing weights: ending a period when it is due, and opening the next with a new fit."""
+
+import asyncio
+import time
+
+from ..policies.allocation import next_weights
+from ..stats.periods import Growth, period_length
+from ..store.link import Link
+from ..store.periods import Head, NextPeriod, open_period, read_head
+from .live import LiveExperiment
+from .tables import read_table
+
+# Even an experiment that looks idle is reviewed: the worker that saw its traffic may have died.
+LONGEST_SECONDS_UNREVIEWED = 60
+TABLES_IN_MEMORY = 8
+
+
+class Publisher:
+    """Every worker runs one. When several open a period at once, Redis keeps the first."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._table_slots = asyncio.Semaphore(TABLES_IN_MEMORY)
+
+    async def review(self, experiment: LiveExperiment) -> bool:
+        """Bring it to a current period. False if a newer config has taken over."""
+        # Set first, so that activity during the review asks for another.
+        experiment.review_at = time.monotonic() + LONGEST_SECONDS_UNREVIEWED
+        head = await read_head(self._link, experiment.keys)
+        if head.revision < experiment.entry.revision or _seconds_left(experiment, head) <= 0:
+            async with self._table_slots:
+                head = await self._open_next(experiment, head)
+        due = time.monotonic() + _seconds_left(experiment, head)
+        experiment.review_at = min(experiment.review_at, due)
+        return experiment.follow(head)
+
+    async def _open_next(self, experiment: LiveExperiment, ending: Head) -> Head:
+        entry, definition = experiment.entry, experiment.definition
+        table, head = await read_table(self._link, experiment, definition.primary_metric)
+        if head.period != ending.period or head.revision > entry.revision:
+            return head
+        weights = await asyncio.to_thread(next_weights, definition, entry.arms, table)
+        period = NextPeriod(
+            revision=entry.revision,
+            weights=weights.tolist(),
+            listed=[arm in experiment.payloads for arm in entry.arms],
+            diverted=experiment.status in ("paused", "archived") or definition.winner is not None,
+            primary=entry.metric_index(definition.primary_metric.name),
+            metrics=[entry.metric_index(name) for name in experiment.metrics],
+        )
+        return await open_period(self._link, experiment.keys, head.period, period)
+
+
+def _seconds_left(experiment: LiveExperiment, head: Head) -> float:
+    primary = experiment.entry.metric_index(experiment.definition.primary_metric.name)
+    length = period_length(
+        units=Growth(head.units_before, head.units),
+        rewards=Growth(head.recorded_before, head.tally("recorded", primary)),
+        experiment_age=head.now - head.first_unit_at,
+        window=experiment.definition.window,
+    )
+    return head.start + float(length) - head.now
