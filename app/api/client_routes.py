@@ -79,7 +79,7 @@ async def _answer_all(
         try:
             queued.append(queue(validate(item)))
         except ValidationError as invalid:
-            queued.append(first_cause(invalid, "The item"))
+            queued.append(first_cause(invalid))
         except RefusedError as error:
             queued.append(error)
 

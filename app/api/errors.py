@@ -73,13 +73,13 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Error, "description": MEANINGS[status]} for status in statuses}
 
 
-def first_cause(invalid: ValidationError, whole: str) -> InvalidError:
+def first_cause(invalid: ValidationError) -> InvalidError:
     """An unknown field goes first, since a misspelt field is also a missing one."""
     errors = invalid.errors(include_url=False, include_input=False)
     error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
     if error["type"] == "extra_forbidden":
-        return InvalidError(f"{whole} has an unknown field, {quoted(str(error['loc'][-1]))}.")
+        return InvalidError(f"The request has an unknown field, {quoted(str(error['loc'][-1]))}.")
     field = "".join(f"[{step}]" if isinstance(step, int) else step for step in error["loc"])
     template = CAUSES.get(error["type"])
     cause = template.format(**error.get("ctx", {})) if template else f"is wrong: {error['msg']}"
-    return InvalidError(f"{field or whole} {cause}.")
+    return InvalidError(f"{field or 'The request'} {cause}.")

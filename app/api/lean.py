@@ -39,7 +39,7 @@ class LeanRoute:
             try:
                 body = self._validate(await self._read(receive))
             except ValidationError as invalid:
-                raise first_cause(invalid, "The body") from None
+                raise first_cause(invalid) from None
             answer = to_json(await self._endpoint(body, caller))
         except RefusedError as error:
             await error_response(error)(scope, receive, send)

@@ -1,6 +1,7 @@
 """`banditd serve`: the private Redis, the admin token, and uvicorn with its workers."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
@@ -68,7 +69,9 @@ def create_worker() -> ASGIApp:
     _log_to_stderr()
     _stop_with_parent()
     settings = read_settings()
-    return create_application(_service(settings), Access(settings.tokens()))
+    application = create_application(_service(settings), Access(settings.tokens()))
+    _calm_the_garbage_collector()
+    return application
 
 
 async def _check_setup(settings: Settings) -> None:
@@ -99,6 +102,12 @@ def _unwind_on_signals() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # under nohup it stays ignored
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+
+
+def _calm_the_garbage_collector() -> None:
+    """Scanning the imported modules pauses every request, and a batch in flight is no garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _stop_with_parent() -> None:

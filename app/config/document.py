@@ -27,7 +27,6 @@ BOOLEANS = {
 }
 INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 
 
 class Document:
@@ -38,7 +37,6 @@ class Document:
         self._lines: dict[Location, int] = {}
         self._values = 0
         try:
-            _check_depth(content)
             root = yaml.compose(content, yaml.CBaseLoader)
             self.data = root and self._convert(root, ())
             self.readable = True
@@ -98,7 +96,7 @@ class Document:
         """Aliases can make a small file endless or enormous."""
         self._values += 1
         if depth > MAX_DEPTH:
-            raise _error(node, TOO_DEEP)
+            raise _error(node, f"is nested more than {MAX_DEPTH} levels deep")
         if self._values > MAX_VALUES:
             raise _error(node, f"has more than the limit of {MAX_VALUES:,} values")
 
@@ -109,16 +107,6 @@ def _typed(text: str) -> bool | int | float | str:
     if FLOAT.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
     return BOOLEANS.get(text, text)
-
-
-def _check_depth(content: bytes) -> None:
-    """libyaml's composer recurses in C, where deep nesting would crash the process."""
-    depth = 0
-    for event in yaml.parse(content, yaml.CBaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise _error(event, TOO_DEEP)
 
 
 def _error(at: Any, cause: str) -> yaml.MarkedYAMLError:
