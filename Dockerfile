@@ -12,6 +12,6 @@ ENV PATH=/opt/banditd/bin:$PATH BANDITD_HOST=0.0.0.0 BANDITD_PORT=8000
 USER 10001
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=3s --start-period=20s CMD ["python", "-c", \
-    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['BANDITD_PORT'])); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
+    "import http.client, os; p = os.environ['BANDITD_PORT']; c = http.client.HTTPConnection('127.0.0.1', int(p) if p.isdigit() else 8000); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["banditd"]
 CMD ["serve"]

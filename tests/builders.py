@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from banditd.stats.table import HOUR, Measure, PeriodTable
+from banditd.stats.table import DAY, HOUR, Measure, PeriodTable
 
 REVENUE = {"name": "revenue", "kind": "sum", "max": 100}
 
@@ -19,15 +19,17 @@ def table(units, conversions, weights=None, ages=None, totals=None, squares=None
     """A period table from rows of periods. `ages` are the hours since each period ended."""
     units, conversions = np.array(units, float, ndmin=2), np.array(conversions, float, ndmin=2)
     periods, arms = units.shape[-2:]
-    ages = np.arange(periods)[::-1] if ages is None else np.array(ages)
-    starts = -HOUR * np.concatenate([[ages[0] + 1], ages[:-1]])
+    ends = -HOUR * (np.arange(periods)[::-1] if ages is None else np.array(ages))
     return PeriodTable(
+        measure=Measure(window=DAY, binary=totals is None, **measure),
         now=0.0,
-        starts=np.broadcast_to(starts, units.shape[:-1]),
+        starts=np.append(ends[0] - HOUR, ends[:-1]),
+        ends=ends,
         weights=np.broadcast_to(1 / arms if weights is None else np.array(weights), units.shape),
         units=units,
         conversions=conversions,
         totals=conversions if totals is None else np.array(totals, float, ndmin=2),
         squares=conversions if squares is None else np.array(squares, float, ndmin=2),
-        measure=Measure(binary=totals is None, **measure),
+        delays=np.zeros_like(units),
+        squared_delays=np.zeros_like(units),
     )

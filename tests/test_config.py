@@ -159,6 +159,7 @@ def test_experiments_must_agree(one, other, message):
     [
         (b"", "is empty"),
         (b"- a", "must be a mapping"),
+        (b"a: !!str 12", "tags (!...) are not supported"),
         (b"experiments:\n\te: 1", "f.yaml:2: found character that cannot start any token (indent"),
         (b"experiments: {e: [", "did not find expected"),
         (b"a: 1\nb: Gr\xf6\xdfe", "f.yaml:2: is not UTF-8 text"),

@@ -72,6 +72,18 @@ def test_a_metric_added_later_covers_only_units_enrolled_since(serve):
     assert (service.report("e")["units"], service.report("e", metric="click")["units"]) == (2, 1)
 
 
+def test_a_metric_does_not_cover_units_that_entered_while_it_was_unlisted(serve):
+    both = {"e": experiment(metrics=["conversion", "click"])}
+    service = serve(both)
+    service.assign("e", "before")
+    service.reconfigure({"e": experiment()})
+    service.assign("e", "meanwhile")
+    service.reconfigure(both)
+    receipts = service.reward_all("e", ["before", "meanwhile"], metric="click")
+    assert [receipt["status"] for receipt in receipts] == ["recorded", "unassigned"]
+    assert service.report("e", metric="click")["units"] == 1
+
+
 def test_changes_that_would_misread_the_data_are_refused_together(serve):
     service = serve({"e": experiment(metrics=["click", "revenue"]), "unused": experiment()})
     first = service.assign("e", "u1")

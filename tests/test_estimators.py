@@ -5,7 +5,7 @@ from scipy import integrate, stats
 
 from banditd.stats import adjusted, pooled
 from banditd.stats.beliefs import BetaPriors
-from banditd.stats.intervals import pairwise_ratios
+from banditd.stats.intervals import pair_sums, pairwise_ratios, ratios_of
 from banditd.stats.periods import Growth, period_length
 from banditd.stats.posteriors import IndependentBetas, IndependentNormals, JointNormal
 from banditd.stats.table import DAY, HOUR
@@ -30,7 +30,7 @@ def test_the_adjusted_fit_matches_its_reference_vector():
 
 
 def test_the_confidence_sequence_matches_its_reference_vector():
-    ratios = pairwise_ratios(MOVED)
+    ratios = pairwise_ratios(pair_sums(MOVED), MOVED.measure)
     found = ratios.estimate[1, 0], ratios.low[1, 0], ratios.high[1, 0]
     assert found == approx((1.202312, 0.964311, 1.499055), abs=1e-6)
     assert ratios.low[0, 1] == approx(1 / ratios.high[1, 0])
@@ -72,7 +72,7 @@ def test_a_hundred_equal_arms_are_equally_likely_to_be_best():
 
 def test_drawn_and_integrated_probabilities_agree():
     mean, sd = np.array([0.0, 0.1, 0.15, -0.2]), np.array([0.05, 0.1, 0.1, 0.4])
-    drawn = JointNormal(mean, np.diag(sd**2)).probability_best()
+    drawn = JointNormal(mean, np.diag(sd**2), np.exp(mean)).probability_best()
     assert drawn == approx(IndependentNormals(mean, sd).probability_best(), abs=0.012)
 
 
@@ -84,14 +84,14 @@ def test_a_sale_while_the_weights_were_uneven_fools_only_the_pooled_counts():
         weights=[[0.9, 0.1], [0.1, 0.9]],
     )
     assert pooled.estimate(data, None).means.argmax() == 0
-    assert adjusted.for_reporting(data, None).means == approx([0.075, 0.0825], rel=1e-3)
-    assert pairwise_ratios(data).estimate[1, 0] == approx(1.1)
+    assert adjusted.for_reporting(data).means == approx([0.075, 0.0825], rel=1e-3)
+    assert ratios_of(1, data).estimate[0] == approx(1.1)
 
 
 def test_learning_forgets_and_reporting_does_not():
     data = table([[10_000] * 2] * 2, [[700, 500], [500, 600]], ages=[30 * 24, 0])
     assert adjusted.for_learning(data, None).means.argmax() == 1
-    assert adjusted.for_reporting(data, None).means.argmax() == 0
+    assert adjusted.for_reporting(data).means.argmax() == 0
 
 
 def test_a_sum_has_the_standard_error_of_its_mean():

@@ -114,13 +114,13 @@ def test_ucb1_gives_the_shares_of_its_next_pulls():
 
 def test_textbook_thompson_is_the_probability_of_being_best():
     found = weights(table([35, 15], [18, 5]), policy={"name": "thompson", "estimator": "beta"})
-    assert found[0] == approx(0.01 + 0.98 * 0.87226098, abs=1e-5)
+    assert found[0] == approx(0.01 + 0.98 * 0.87226098, abs=0.005)
 
 
 def test_decide_keeps_measuring_a_close_rival_and_earn_does_not():
     data = table([20_000] * 3, [1000, 1090, 500])
     assert weights(data, policy={"name": "thompson", "goal": "earn"})[0] < 0.02
-    assert weights(data) == approx([0.252, 0.741, 0.007], abs=0.01)
+    assert weights(data) == approx([0.252, 0.741, 0.007], abs=0.005)
 
 
 @pytest.mark.parametrize("estimator", ["adjusted", "beta"])

@@ -9,6 +9,7 @@ from tests.servers import eventually
 EXPERIMENTS = {name: experiment() for name in ("once", "zero", "unknown", "batch")} | {
     "shop": experiment(arms=["a"], metrics=["order", REVENUE]),
     "capped": experiment(arms=["a"], metrics=[REVENUE]),
+    "tiny": experiment(metrics=[REVENUE]),
     "brief": experiment(window="2s"),
     "second": experiment(metrics=["view", "click"], primary="click"),
     "all-1": experiment(metrics=["signup"]),
@@ -82,6 +83,12 @@ def test_a_value_above_the_max_counts_as_the_max(service):
         service.reward("capped", "u1", event_id=event, value=value)
     assert total(service, "capped", "total") == 200
     assert service.report("capped")["checks"]["capped_rewards"] == 1
+
+
+def test_a_vanishingly_small_value_counts_as_zero(service):
+    service.assign("tiny", "u1")
+    assert service.reward("tiny", "u1", event_id=1, value=1e-200)["status"] == "recorded"
+    assert total(service, "tiny", "conversions") == 0
 
 
 def test_a_reward_after_the_window_is_late(service):

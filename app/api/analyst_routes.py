@@ -1,12 +1,29 @@
-"""Reports, behind the analyst's token."""
+"""Reports and exports, behind the analyst's token."""
 
-from fastapi import APIRouter, Depends
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from pydantic_core import to_json
 
-from ..service.reports import Report, Summary
+from ..service.reporting.history import build_history
+from ..service.reporting.impact import Impact
+from ..service.reporting.models import History, Report, Summary
+from ..service.reporting.report import build_report
+from ..service.reporting.spreadsheet import report_csv
 from ..service.service import Service
 from .access import require_analyst
 from .errors import documented
+
+CSV: dict[str, Any] = {"content": {"text/csv": {"schema": {"type": "string"}}}}
+
+Metric = Annotated[str | None, Query(description="By default, the primary one.")]
+Segment = Annotated[str | None, Query(description="By default, all units.")]
+Baseline = Annotated[
+    str | None, Query(description="The arm that lifts are against; by default, the control.")
+]
 
 
 class Experiments(BaseModel):
@@ -14,20 +31,69 @@ class Experiments(BaseModel):
 
 
 def analyst_routes(service: Service) -> APIRouter:
+    reporter = service.reporter
     router = APIRouter(
         tags=["analyst"],
         dependencies=[Depends(require_analyst)],
-        responses=documented(401, 403, 503),
+        responses=documented(401, 403, 422, 503),
     )
 
     @router.get("/experiments")
     async def experiments() -> Experiments:
         """All experiments, archived ones included."""
-        return Experiments(experiments=service.reporter.summaries())
+        return Experiments(experiments=reporter.summaries())
 
-    @router.get("/experiments/{name}/report", responses=documented(404, 422))
-    async def report(name: str, metric: str | None = None, segment: str | None = None) -> Report:
-        """Each arm's counts and estimates, with every acknowledged write included."""
-        return await service.reporter.report(name, metric, segment)
+    @router.get(
+        "/experiments/{name}/report", response_model=Report, responses={200: CSV} | documented(404)
+    )
+    async def report(
+        name: str,
+        metric: Metric = None,
+        segment: Segment = None,
+        baseline: Baseline = None,
+        format: Literal["json", "csv"] = "json",
+    ) -> Response:
+        """Each arm's counts and estimates, and the verdict. It is safe to read at any time."""
+        found = await reporter.compute(build_report, name, metric, segment, baseline)
+        if format == "csv":
+            return Response(report_csv(found), headers=_download(f"{name}-report.csv"))
+        return Response(to_json(found), media_type="application/json")
+
+    @router.get("/experiments/{name}/history", response_model=History, responses=documented(404))
+    async def history(
+        name: str, metric: Metric = None, segment: Segment = None, baseline: Baseline = None
+    ) -> Response:
+        """Weights and counts period by period, and lift by the day of enrolment."""
+        found = await reporter.compute(build_history, name, metric, segment, baseline)
+        return Response(to_json(found), media_type="application/json")
+
+    @router.get(
+        "/experiments/{name}/units", response_class=Response, responses={200: CSV} | documented(404)
+    )
+    async def units(name: str) -> Response:
+        """A row for each stored unit: digest, arm, time, probability, segments and rewards."""
+        chunks = reporter.export(name)
+        body = _starting_with(await anext(chunks), chunks)
+        return StreamingResponse(body, headers=_download(f"{name}-units.csv"))
+
+    @router.get("/impact")
+    async def impact(
+        by: Annotated[str | None, Query(description="A tag to group by.")] = None,
+    ) -> Impact:
+        """The total effect of shipped winners, in log ratios, corrected for the winner's curse."""
+        return await reporter.impact(by)
 
     return router
+
+
+def _download(file_name: str) -> dict[str, str]:
+    return {
+        "content-type": "text/csv; charset=utf-8",
+        "content-disposition": f'attachment; filename="{file_name}"',
+    }
+
+
+async def _starting_with(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
+    async for chunk in rest:
+        yield chunk

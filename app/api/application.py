@@ -3,12 +3,13 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..service.errors import RefusedError, quoted
+from ..service.errors import InvalidError, RefusedError, StoreError, UnavailableError, quoted
 from ..service.service import Service
 from .access import Access
 from .analyst_routes import analyst_routes
@@ -24,7 +25,12 @@ def create_application(service: Service, access: Access) -> ASGIApp:
         summary="Sticky assignments, and traffic that moves to the better arm.",
         version=version("banditd"),
         lifespan=lambda _: service.running(),
-        exception_handlers={RefusedError: _refused, HTTPException: _no_such_route},
+        exception_handlers={
+            RefusedError: _refused,
+            StoreError: _store_failed,
+            RequestValidationError: _invalid_parameter,
+            HTTPException: _no_such_route,
+        },
         redoc_url=None,
         redirect_slashes=False,
     )
@@ -48,6 +54,16 @@ def create_application(service: Service, access: Access) -> ASGIApp:
 
 async def _refused(_: Request, error: RefusedError) -> JSONResponse:
     return error_response(error)
+
+
+async def _store_failed(_: Request, error: StoreError) -> JSONResponse:
+    return error_response(UnavailableError())
+
+
+async def _invalid_parameter(_: Request, invalid: RequestValidationError) -> JSONResponse:
+    error = invalid.errors()[0]
+    cause = error["msg"].replace("Input should", "must")
+    return error_response(InvalidError(f"{error['loc'][-1]} {cause}."))
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse:

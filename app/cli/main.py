@@ -2,11 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
+from .simulate import AsJson, simulate
+from .terminal import fail, print_json
+
+LOCAL_URL = "http://127.0.0.1:8000"
+Url = Annotated[str, typer.Option(envvar="BANDITD_URL", help="Where the service runs.")]
+
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+cli.add_typer(simulate, name="simulate")
 
 
 @cli.callback()
@@ -51,7 +60,7 @@ def serve(
             )
         )
     except StartupError as error:
-        _fail(error)
+        fail(error)
 
 
 @cli.command()
@@ -64,7 +73,7 @@ def check(file: Annotated[Path, typer.Argument(help="The YAML config.")]) -> Non
     try:
         experiments = load_config(file, Config).config.experiments
     except ConfigError as error:
-        _fail(error)
+        fail(error)
     typer.echo(f"{file} is valid: {len(experiments)} experiment{'s' * (len(experiments) != 1)}")
     for name, experiment in experiments.items():
         arms = ", ".join(arm.name for arm in experiment.arms)
@@ -72,6 +81,40 @@ def check(file: Annotated[Path, typer.Argument(help="The YAML config.")]) -> Non
         typer.echo(f"  {name}: {experiment.policy.name} on {metric}, by {experiment.unit}: {arms}")
 
 
-def _fail(error: Exception) -> NoReturn:
-    typer.echo(str(error), err=True)
-    raise typer.Exit(1)
+@cli.command()
+def report(
+    name: Annotated[str, typer.Argument(help="The experiment.")],
+    metric: Annotated[str | None, typer.Option(show_default="the primary one")] = None,
+    segment: Annotated[str | None, typer.Option(show_default="all units")] = None,
+    baseline: Annotated[str | None, typer.Option(show_default="the control")] = None,
+    url: Url = LOCAL_URL,
+    as_json: AsJson = False,
+) -> None:
+    """Print a running service's report. Uses BANDITD_ANALYST_TOKEN or BANDITD_ADMIN_TOKEN."""
+    from .remote import call
+    from .report_table import print_report
+
+    view = {"metric": metric, "segment": segment, "baseline": baseline}
+    path = f"/experiments/{quote(name, safe='')}/report"
+    found = call(url, "ANALYST", "GET", path, params={k: v for k, v in view.items() if v}).json()
+    (print_json if as_json else print_report)(found)
+
+
+@cli.command()
+def impact(
+    file: Annotated[Path, typer.Argument(help="A CSV: experiment, effect, se, and maybe shipped.")],
+    by: Annotated[str | None, typer.Option(help="A column to group by.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add up the effects of past experiments, corrected for the winner's curse."""
+    from ..service.reporting.impact import impact_of
+    from .impact_table import print_impact
+    from .results_file import ResultsFileError, column_name, read_results
+
+    try:
+        results, columns = read_results(file)
+    except ResultsFileError as error:
+        fail(f"{file}: {error}.")
+    if by and column_name(by) not in columns:
+        fail(f"{file} has no column '{by}' to group by; it has {', '.join(columns) or 'none'}.")
+    (print_json if as_json else print_impact)(impact_of(results, by and column_name(by)))

@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
-from .errors import Problem
-from .fields import Location
+from .errors import Location, Problem
 
 MAX_DEPTH = 32
 MAX_VALUES = 2_000_000  # counted with aliases expanded
 
+UNTAGGED = "untagged"
 NULLS = {"", "~", "null", "Null", "NULL"}
 BOOLEANS = {
     "true": True,
@@ -29,6 +29,10 @@ INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
+class _Loader(yaml.CBaseLoader):
+    DEFAULT_SCALAR_TAG = DEFAULT_SEQUENCE_TAG = DEFAULT_MAPPING_TAG = UNTAGGED  # type: ignore[misc]
+
+
 class Document:
     def __init__(self, content: bytes) -> None:
         self.data: Any = None
@@ -37,7 +41,7 @@ class Document:
         self._lines: dict[Location, int] = {}
         self._values = 0
         try:
-            root = yaml.compose(content, yaml.CBaseLoader)
+            root = yaml.compose(content, _Loader)
             self.data = root and self._convert(root, ())
             self.readable = True
         except yaml.MarkedYAMLError as error:
@@ -53,6 +57,8 @@ class Document:
 
     def _convert(self, node: yaml.Node, place: Location) -> Any:
         self._visit(node, len(place))
+        if node.tag != UNTAGGED:
+            raise _error(node, "YAML tags (!...) are not supported; quotes make a value text")
         if isinstance(node, yaml.SequenceNode):
             return [self._child(item, item, (*place, i)) for i, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):

@@ -3,7 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .fields import Location
+Location = tuple[str | int, ...]
+
+
+def printable(text: str) -> str:
+    """On one line, with nothing that a terminal would obey."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 @dataclass(frozen=True)
@@ -16,8 +21,9 @@ class Problem:
         """`file:line: place: cause`, a form that editors and terminals link."""
         where = source if self.line is None else f"{source}:{self.line}"
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.place)
-        text = ": ".join(filter(None, [where, "".join(steps).removeprefix("."), self.cause]))
-        return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+        return printable(
+            ": ".join(filter(None, [where, "".join(steps).removeprefix("."), self.cause]))
+        )
 
 
 class ConfigError(Exception):

@@ -10,11 +10,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     ValidationError,
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-Location = tuple[str | int, ...]
+from .errors import Location
+
 Problems = Iterator[tuple[Location, str]]
 
 SECONDS_PER = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
@@ -49,9 +51,7 @@ def format_duration(seconds: int) -> str:
     )
 
 
-def _parse_duration(value: Any) -> Any:
-    if isinstance(value, int):  # seconds, as a validated model holds them
-        return value
+def parse_duration(value: Any) -> int:
     match = re.fullmatch(r"([0-9]{1,12}) ?([dhms])", str(value), re.IGNORECASE)
     if not match:
         raise ValueError("must be a whole number with a unit, such as 30s, 15m, 6h or 7d")
@@ -69,6 +69,10 @@ def _check_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
-Seconds = Annotated[int, BeforeValidator(_parse_duration, json_schema_input_type=str)]
+Seconds = Annotated[
+    int,
+    BeforeValidator(parse_duration, json_schema_input_type=str),
+    PlainSerializer(format_duration),
+]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0, le=1e12)]
+Positive = Annotated[float, Field(ge=1e-6, le=1e12)]

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from .document import Document
-from .errors import ConfigError, Problem
-from .fields import Location, Problems
+from .errors import ConfigError, Location, Problem
+from .fields import Problems
 from .model import Config, PolicyT
 
 MAX_CONFIG_BYTES = 5 * 1024 * 1024
@@ -66,7 +66,7 @@ def parse_config(
     try:
         config = model.model_validate(document.data)
     except ValidationError as invalid:
-        found = [document.problem(_place(error), _cause(error)) for error in invalid.errors()]
+        found = [document.problem(_place(error), cause_of(error)) for error in invalid.errors()]
         raise ConfigError(source, document.problems + found) from None
     if document.problems:
         raise ConfigError(source, document.problems)
@@ -80,7 +80,7 @@ def _place(error: ErrorDetails) -> Location:
     return place
 
 
-def _cause(error: ErrorDetails) -> str:
+def cause_of(error: ErrorDetails) -> str:
     if template := CAUSES.get(error["type"]):
         return template.format(**error.get("ctx", {}))
     return error["msg"].replace("Input should", "must")

@@ -6,11 +6,17 @@ import numpy as np
 
 from ..config.parts import Metric
 from ..stats.beliefs import BetaPriors
-from ..stats.table import Floats, Measure, PeriodTable
+from ..stats.speed_guard import trusted
+from ..stats.table import Flags, Floats, Measure, PeriodTable
 from . import Experiment
 
 
-def next_weights(experiment: Experiment, columns: Sequence[str], table: PeriodTable) -> Floats:
+def next_weights(
+    experiment: Experiment,
+    columns: Sequence[str],
+    table: PeriodTable,
+    guard_tripped: Flags | bool = False,
+) -> Floats:
     """A weight for each of the table's `columns`; retired arms get 0."""
     weights = np.zeros((*table.units.shape[:-2], len(columns)))
     unpinned = {}
@@ -20,6 +26,8 @@ def next_weights(experiment: Experiment, columns: Sequence[str], table: PeriodTa
         else:
             weights[..., columns.index(arm.name)] = arm.share
     if unpinned:
+        if experiment.policy.heeds_speed_guard:
+            table = trusted(table, guard_tripped)
         left = 1 - weights.sum(axis=-1, keepdims=True)
         split = experiment.policy.split(table, priors_of(experiment, columns), unpinned)
         weights[..., list(unpinned.values())] = left * split
@@ -36,5 +44,10 @@ def priors_of(experiment: Experiment, columns: Sequence[str]) -> BetaPriors | No
     return BetaPriors(alpha, beta, reference_rate=counts[0] / sum(counts))
 
 
-def measure_of(metric: Metric) -> Measure:
-    return Measure(metric.kind == "binary", metric.better == "higher", metric.max or 1.0)
+def measure_of(experiment: Experiment, metric: Metric) -> Measure:
+    return Measure(
+        experiment.window,
+        binary=metric.kind == "binary",
+        higher_is_better=metric.better == "higher",
+        largest_reward=metric.max or 1.0,
+    )

@@ -9,12 +9,16 @@ import numpy as np
 from ..config.parts import PolicySettings
 from ..stats import adjusted, pooled
 from ..stats.beliefs import Beliefs, BetaPriors
-from ..stats.table import Floats, PeriodTable, grand_total
+from ..stats.table import Floats, PeriodTable
 
 ESTIMATORS = {"adjusted": adjusted.for_learning, "beta": pooled.estimate}
 
 
 class Policy(PolicySettings):
+    @property
+    def heeds_speed_guard(self) -> bool:
+        return False
+
     @abstractmethod
     def split(
         self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int]
@@ -30,6 +34,10 @@ class Bandit(Policy):
     # Spread evenly, so that every arm stays measurable and can come back.
     floor: ClassVar[float] = 0.02
 
+    @property
+    def heeds_speed_guard(self) -> bool:
+        return self.estimator == "adjusted"
+
     @abstractmethod
     def weigh(self, beliefs: Beliefs) -> Floats:
         """Shares that add up to 1 for the arms of `beliefs`."""
@@ -38,7 +46,7 @@ class Bandit(Policy):
         self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int]
     ) -> Floats:
         even = np.full(len(arms), 1 / len(arms))
-        rewarded = grand_total(table.totals) > 0
+        rewarded = table.all_rewards > 0
         if not rewarded.any():
             return even
         beliefs = ESTIMATORS[self.estimator](table, priors).among(np.array(list(arms.values())))

@@ -5,14 +5,14 @@ from typing import Literal
 import numpy as np
 
 from ..stats.beliefs import Beliefs
-from ..stats.intervals import pairwise_ratios
+from ..stats.intervals import ratios_of
 from ..stats.posteriors import JointNormal
 from ..stats.table import Floats, grand_total, shares
 from .base import Bandit
 
 SHARPENING = 0.6  # the honest posterior explores more than pays off in a few weeks
-MOST_CONFIRMING = 0.5
-CONVERSIONS_PER_ARM_TO_CONFIRM = 500
+MOST_CONFIRMING = 0.25
+CONVERSIONS_PER_ARM_TO_CONFIRM = 300
 
 
 class Thompson(Bandit):
@@ -20,14 +20,15 @@ class Thompson(Bandit):
     goal: Literal["decide", "earn"] = "decide"
 
     def weigh(self, beliefs: Beliefs) -> Floats:
+        posterior = beliefs.posterior
         if self.estimator == "beta":
-            return beliefs.posterior.probability_best()
-        assert isinstance(beliefs.posterior, JointNormal)
-        earning = beliefs.posterior.narrowed(SHARPENING).probability_best()
+            return posterior.probability_best(precise=False)
+        assert isinstance(posterior, JointNormal)
+        earning = posterior.probability_best(precise=False, width=SHARPENING)
         if self.goal == "earn":
             return earning
-        confirming = _confirming_share(beliefs)
-        return (1 - confirming) * earning + confirming * _contenders(beliefs)
+        confirming = _confirming_share(beliefs) * _rivals(beliefs, posterior)
+        return confirming + earning * (1 - confirming.sum(axis=-1, keepdims=True))
 
 
 def _confirming_share(beliefs: Beliefs) -> Floats:
@@ -37,9 +38,14 @@ def _confirming_share(beliefs: Beliefs) -> Floats:
     return MOST_CONFIRMING * progress**2
 
 
-def _contenders(beliefs: Beliefs) -> Floats:
-    """An even split between the leader and the arms that it has not yet beaten."""
-    beats = pairwise_ratios(beliefs.table).beats(beliefs.table.measure.higher_is_better)
-    leader = beliefs.arms[beliefs.scores.argmax(axis=-1)]
-    beaten = np.take_along_axis(beats, np.asarray(leader)[..., None, None], axis=-2)
-    return shares(~beaten[..., 0, beliefs.arms])
+def _rivals(beliefs: Beliefs, posterior: JointNormal) -> Floats:
+    """A split between the arms that the leader has not yet beaten; all zeros if there are none.
+
+    Most goes to the closest. A verdict waits for that one anyway, and showing it costs the least.
+    """
+    leader = beliefs.scores.argmax(axis=-1)
+    is_leader = np.eye(len(beliefs.arms), dtype=bool)[leader]
+    beaten = ratios_of(beliefs.arms[leader], beliefs.table).surely_better(beliefs.table.measure)
+    lead = np.vecdot(posterior.z_scores().mT, is_leader[..., None, :])
+    closeness = np.exp(-np.minimum(lead**2 / 2, 100))
+    return shares(closeness * ~(beaten[..., beliefs.arms] | is_leader))

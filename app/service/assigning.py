@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from ..store import units
 from ..store.batching import Batcher
-from ..store.errors import StoreUnavailableError, StoreUnfitError
+from ..store.errors import StoreError
 from ..store.link import Link
 from .errors import InvalidError, UnknownExperimentError
 from .hashing import STORAGE_BYTES, digest_of
@@ -46,7 +46,7 @@ class Assigner:
     async def _assign_together(
         self, experiment: LiveExperiment, visits: list[Visit]
     ) -> Sequence[Assignment | BaseException]:
-        with suppress(StoreUnavailableError, StoreUnfitError):
+        with suppress(StoreError):
             for _ in range(ATTEMPTS):
                 if answers := await self._enrol(experiment, visits):
                     return answers
@@ -99,10 +99,10 @@ def _override(experiment: LiveExperiment, request: AssignRequest) -> Assignment 
         if request.force not in experiment.payloads:
             raise experiment.lacks("arm", request.force, experiment.payloads)
         return _answer(experiment, request.force, "forced")
-    if experiment.definition.status == "paused":
-        return _answer(experiment, experiment.control, "paused")
-    if winner := experiment.definition.winner:
-        return _answer(experiment, winner, "winner")
+    if arm := experiment.shown_to_all:
+        return _answer(
+            experiment, arm, "paused" if experiment.definition.status == "paused" else "winner"
+        )
     return None
 
 

@@ -1,5 +1,7 @@
 """Why a request is refused. Each message is one sentence for the caller."""
 
+from ..store.errors import StoreError as StoreError  # callers answer it as UnavailableError
+
 
 class RefusedError(Exception):
     pass

@@ -19,6 +19,7 @@ class LiveExperiment:
         self.keys = entry.keys()
         self.payloads = {arm.name: arm.payload for arm in definition.arms}  # of the listed arms
         self.control = definition.control_arm.name
+        self.shown_to_all = self.control if definition.status == "paused" else definition.winner
         self.metrics = {metric.name: metric for metric in definition.metrics}
         self.id_field = None if definition.unit == "request" else f"{definition.unit}_id"
         self._segment_bits = {name: 1 << entry.segments.index(name) for name in definition.segments}
@@ -37,6 +38,12 @@ class LiveExperiment:
             return False
         self.period, self.wheel = head.period, Wheel(self.entry.arms, head.weights)
         return True
+
+    def shown_weights(self, head: Head) -> list[float]:
+        """What new units get now: the period's weights, unless everyone sees one arm."""
+        if self.shown_to_all:
+            return [float(arm == self.shown_to_all) for arm in self.entry.arms]
+        return head.weights
 
     def note_activity(self) -> None:
         self.review_at = 0.0

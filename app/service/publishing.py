@@ -1,14 +1,19 @@
 """Publishing weights: ending a period when it is due, and opening the next with a new fit."""
 
 import asyncio
+import logging
+import math
 import time
 
 from ..policies.allocation import next_weights
 from ..stats.periods import Growth, period_length
+from ..stats.speed_guard import speeds_differ
 from ..store.link import Link
-from ..store.periods import Head, NextPeriod, open_period, read_head
+from ..store.periods import Counts, Head, NextPeriod, open_period, read_head
 from .live import LiveExperiment
-from .tables import read_table
+from .tables import period_table, read_metric
+
+log = logging.getLogger(__name__)
 
 # Even an experiment that looks idle is reviewed: the worker that saw its traffic may have died.
 LONGEST_SECONDS_UNREVIEWED = 60
@@ -35,20 +40,35 @@ class Publisher:
         return experiment.follow(head)
 
     async def _open_next(self, experiment: LiveExperiment, ending: Head) -> Head:
-        entry, definition = experiment.entry, experiment.definition
-        table, head = await read_table(self._link, experiment, definition.primary_metric)
-        if head.period != ending.period or head.revision > entry.revision:
+        counts = await read_metric(self._link, experiment, experiment.definition.primary_metric)
+        head = counts.head
+        if head.period != ending.period or head.revision > experiment.entry.revision:
             return head
-        weights = await asyncio.to_thread(next_weights, definition, entry.arms, table)
-        period = NextPeriod(
-            revision=entry.revision,
-            weights=weights.tolist(),
-            listed=[arm in experiment.payloads for arm in entry.arms],
-            diverted=experiment.status in ("paused", "archived") or definition.winner is not None,
-            primary=entry.metric_index(definition.primary_metric.name),
-            metrics=[entry.metric_index(name) for name in experiment.metrics],
-        )
+        period = await asyncio.to_thread(_plan_period, experiment, counts)
         return await open_period(self._link, experiment.keys, head.period, period)
+
+
+def _plan_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
+    entry, definition = experiment.entry, experiment.definition
+    table = period_table(experiment, definition.primary_metric, counts)
+    primary = entry.metric_index(definition.primary_metric.name)
+    tripped = counts.head.guard_tripped(primary)
+    if not tripped and speeds_differ(table):
+        tripped = True
+        log.warning("The arms of %s convert at different speeds", experiment.name)
+    weights = next_weights(definition, entry.arms, table, tripped)
+    if not (weights.min() >= 0 and math.isclose(weights.sum(), 1, abs_tol=1e-6)):
+        log.error("The policy of %s gave weights %s; starting afresh", experiment.name, weights)
+        weights = next_weights(definition, entry.arms, table.during(slice(0)))
+    return NextPeriod(
+        revision=entry.revision,
+        weights=weights.tolist(),
+        listed=[arm in experiment.payloads for arm in entry.arms],
+        diverted=entry.archived or experiment.shown_to_all is not None,
+        primary=primary,
+        metrics=[entry.metric_index(name) for name in experiment.metrics],
+        guard_tripped=tripped,
+    )
 
 
 def _seconds_left(experiment: LiveExperiment, head: Head) -> float:

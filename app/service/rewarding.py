@@ -7,7 +7,7 @@ from typing import get_args
 from ..config.parts import Metric
 from ..store import units
 from ..store.batching import Batcher
-from ..store.errors import StoreUnavailableError, StoreUnfitError
+from ..store.errors import StoreError
 from ..store.link import Link
 from .errors import InvalidError, ServerOnlyError, UnavailableError, UnknownExperimentError
 from .hashing import STORAGE_BYTES, digest_of, event_digest
@@ -71,7 +71,7 @@ class Rewarder:
         self, target: tuple[str, str], rewards: list[units.Reward]
     ) -> Sequence[Credit]:
         name, metric = target
-        with suppress(StoreUnavailableError, StoreUnfitError, UnknownExperimentError):
+        with suppress(StoreError, UnknownExperimentError):
             for _ in range(ATTEMPTS):
                 if credits := await self._credit(self._snapshot.find(name), metric, rewards):
                     return credits
@@ -116,4 +116,5 @@ def _amount(metric: Metric, request: RewardRequest, from_server: bool) -> tuple[
         return 1.0 if request.value is None else request.value, b""
     if request.value is None or request.event_id is None:
         raise InvalidError(f"'{metric.name}' is a sum, so a reward needs a value and an event_id.")
-    return request.value, event_digest(request.event_id)
+    # Rounded, because the square of a much smaller value would underflow to 0.
+    return round(request.value, 9), event_digest(request.event_id)

@@ -18,7 +18,7 @@ from ..store.server_program import OLDEST_MAJOR_VERSION
 from .applying import apply_config
 from .assigning import Assigner
 from .errors import StartupError
-from .reports import Reporter
+from .reporting.reporter import Reporter
 from .rewarding import Rewarder
 from .snapshot import Snapshot
 

@@ -10,21 +10,22 @@ import numpy as np
 
 from .beliefs import Beliefs, BetaPriors
 from .posteriors import JointNormal
-from .table import DAY, Floats, PeriodTable, grand_total, per_arm, ratio, shares
+from .table import DAY, Floats, PeriodTable, per_arm, per_period, ratio, shares
 
 LEARNING_PRIOR_SD = 0.3
 REPORTING_PRIOR_SD = 1.0
 SHORTEST_HALF_LIFE = 5 * DAY
 HALF_LIVES_PER_LIFETIME = 3
 NEWTON_STEPS = 100
+LAST_STEP = 1e-3  # the error that is left is about its square
 
 
 def for_learning(table: PeriodTable, priors: BetaPriors | None) -> Beliefs:
     """Beliefs that slowly forget, so that a policy can follow a change of the best arm."""
-    used = table.units.sum(axis=-1) > 0
-    experiment_age = table.ages.max(axis=-1, keepdims=True, where=used, initial=0)
+    ages = table.ages
+    experiment_age = np.where(per_period(table.units) > 0, ages, 0).max(axis=-1, keepdims=True)
     half_life = np.maximum(SHORTEST_HALF_LIFE, experiment_age / HALF_LIVES_PER_LIFETIME)
-    memory = 0.5 ** (table.ages / half_life)
+    memory = np.exp2(-ages / half_life)
     effects, covariance = _fit(table, memory, *_log_prior(table, priors, LEARNING_PRIOR_SD))
     relative = np.exp(effects)
     average = (shares(per_arm(table.units)) * relative).sum(axis=-1, keepdims=True)
@@ -32,17 +33,14 @@ def for_learning(table: PeriodTable, priors: BetaPriors | None) -> Beliefs:
     return _beliefs(table, means, effects, covariance, memory)
 
 
-def for_reporting(table: PeriodTable, priors: BetaPriors | None) -> Beliefs:
+def for_reporting(table: PeriodTable) -> Beliefs:
     """Beliefs from all the data. A mean is what the arm would have earned from every unit."""
     memory = np.ones_like(table.starts)
-    effects, covariance = _fit(table, memory, *_log_prior(table, priors, REPORTING_PRIOR_SD))
-    relative = np.exp(effects)[..., None, :]
-    period_means = ratio(
-        table.totals.sum(axis=-1, keepdims=True),
-        (table.units * relative).sum(axis=-1, keepdims=True),
-    )
-    earned = per_arm(table.units.sum(axis=-1, keepdims=True) * period_means * relative)
-    means = ratio(earned, grand_total(table.units))
+    effects, covariance = _fit(table, memory, *_log_prior(table, None, REPORTING_PRIOR_SD))
+    relative = np.exp(effects)
+    period_effects = ratio(per_period(table.totals), per_period(table.units, relative))
+    exposure = np.vecdot(per_period(table.units), period_effects)[..., None]
+    means = relative * ratio(exposure, table.all_units)
     if table.measure.binary:
         means = np.minimum(means, 1)  # a ratio model does not know that rates end at 1
     return _beliefs(table, means, effects, covariance, memory)
@@ -51,7 +49,8 @@ def for_reporting(table: PeriodTable, priors: BetaPriors | None) -> Beliefs:
 def _beliefs(
     table: PeriodTable, means: Floats, effects: Floats, covariance: Floats, memory: Floats
 ) -> Beliefs:
-    posterior = JointNormal(table.measure.sign * effects, covariance)
+    sign = table.measure.sign
+    posterior = JointNormal(sign * effects, covariance, means, sign)
     return Beliefs(table, np.arange(means.shape[-1]), means, posterior, memory)
 
 
@@ -71,22 +70,25 @@ def _fit(
     table: PeriodTable, memory: Floats, prior_mean: Floats, prior_variance: Floats
 ) -> tuple[Floats, Floats]:
     """The posterior mode of b by damped Newton steps, and the inverse of the Hessian there."""
-    evidence = table.totals * (memory / table.dispersion)[..., None]
-    observed = per_arm(evidence)
-    period_totals = evidence.sum(axis=-1, keepdims=True)
-    identity = np.eye(len(prior_mean))
-    effects = np.zeros_like(observed)
+    evidence = memory / table.dispersion
+    observed = per_arm(table.totals, evidence)
+    period_totals = evidence * per_period(table.totals)
+    precision = 1 / prior_variance
+    # Starting at observed over expected saves about half of the steps.
+    if_equal = per_arm(table.units, ratio(period_totals, per_period(table.units)))
+    effects = np.log((observed + precision * np.exp(prior_mean)) / (if_equal + precision))
     for _ in range(NEWTON_STEPS):
-        chances = shares(table.units * np.exp(effects)[..., None, :])
-        expected_cells = period_totals * chances
-        expected = per_arm(expected_cells)
-        gradient = observed - expected - (effects - prior_mean) / prior_variance
-        hessian = (
-            identity * (expected + 1 / prior_variance)[..., None] - expected_cells.mT @ chances
-        )
+        relative = np.exp(effects)
+        exposure = np.maximum(per_period(table.units, relative), 1e-100)
+        period_effects = period_totals / exposure
+        expected = relative * per_arm(table.units, period_effects)
+        gradient = observed - expected - (effects - prior_mean) * precision
+        overlap = (table.units.mT * (period_effects / exposure)[..., None, :]) @ table.units
+        overlap *= relative[..., :, None] * relative[..., None, :]
+        hessian = np.eye(len(precision)) * (expected + precision)[..., None] - overlap
         step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
         size = np.abs(step).max(axis=-1, keepdims=True)
         effects = effects + step / np.maximum(1, 2 * size)
-        if size.max() < 1e-6:
+        if size.max() < LAST_STEP:
             break
-    return effects, np.linalg.inv(hessian)
+    return effects, np.asarray(np.linalg.inv(hessian), float)

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from .posteriors import Posterior
-from .table import Floats, Indexes, PeriodTable
+from .table import Floats, Indexes, PeriodTable, per_arm
 
 
 @dataclass(frozen=True)
@@ -41,4 +39,4 @@ class Beliefs:
 
     def remembered(self, cells: Floats) -> Floats:
         """Each arm's total of `cells`, with old periods discounted."""
-        return np.asarray(np.einsum("...t,...ta->...a", self.memory, cells[..., self.arms]))
+        return per_arm(cells, self.memory)[..., self.arms]

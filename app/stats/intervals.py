@@ -1,14 +1,15 @@
-"""A confidence sequence for the ratio of every two arms' mean rewards.
+"""A confidence sequence for the ratio of two arms' mean rewards.
 
 It is a Mantel-Haenszel ratio over periods with a normal-mixture boundary, so it holds at all looks
 together, under moving weights and drift. The guarantee is asymptotic, and for one pair at a time.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .table import Flags, Floats, PeriodTable, ratio
+from .table import Flags, Floats, Indexes, Measure, PeriodTable, per_period, ratio
 
 ALPHA = 0.05
 TIGHTEST_AT = 50  # the information near which the boundary is tuned
@@ -16,53 +17,100 @@ TIGHTEST_AT = 50  # the information near which the boundary is tuned
 
 @dataclass(frozen=True)
 class Ratios:
-    """Arm a's mean over arm b's, shaped (..., a, b). With no evidence: NaN between 0 and inf."""
+    """One arm's mean over another's. With no evidence: NaN, between 0 and infinity."""
 
     estimate: Floats
     low: Floats
     high: Floats
+    information: Floats  # about 1 / the variance of the ratio's logarithm
 
-    def beats(self, higher_is_better: bool) -> Flags:
-        return self.low > 1 if higher_is_better else self.high < 1
+    def surely_better(self, measure: Measure, margin: float = 0.0) -> Flags:
+        """Whether the first arm is better than the second, or worse by less than `margin`."""
+        return self.low > 1 - margin if measure.higher_is_better else self.high < 1 + margin
 
 
-def pairwise_ratios(table: PeriodTable) -> Ratios:
-    units, totals, cross_totals, cross_squares, own_squares = _balanced_sums(table)
-    means = ratio(totals, units)
-    ours = means * (units + units.mT) / 2
-    theirs = ours.mT
-    half_variance = cross_squares - means.mT * cross_totals
-    variance = half_variance + half_variance.mT
-    if not table.measure.binary:
-        variance = np.maximum(variance, own_squares + own_squares.mT)
-    known = (variance > 0) & (units > 0) & (units.mT > 0)
+def pair_sums(table: PeriodTable) -> Floats:
+    """What `pairwise_ratios` needs, shaped (power, count, ..., a, b). Adds up over periods."""
+    counts = table.units, table.totals, table.squares
+    columns = [  # one at a time, because periods x arms x arms can be large
+        _balanced_sums(_balance(table.weights, table.weights[..., other, None]), counts)
+        for other in range(table.weights.shape[-1])
+    ]
+    return np.stack(columns, axis=-1)
 
-    information = ratio(((ours + theirs) / 2) ** 2, np.where(known, variance, 0))
-    boundary = variance * (1 + ratio(TIGHTEST_AT, information))
-    boundary *= np.log1p(information / TIGHTEST_AT) - 2 * np.log(ALPHA)
-    boundary = np.where(known, boundary, 0)
-    product = ours * theirs
-    reach = 2 * product + boundary + np.sqrt(boundary * (4 * product + boundary))
-    return Ratios(
-        estimate=ratio(ours, theirs, otherwise=np.nan),
-        low=np.where(known, ratio(2 * ours**2, reach), 0),
-        high=np.where(known, ratio(reach, 2 * theirs**2, otherwise=np.inf), np.inf),
+
+def pairwise_ratios(sums: Floats, measure: Measure) -> Ratios:
+    """Arm a over arm b, shaped (..., a, b)."""
+    return _ratios(sums, sums.mT, measure)
+
+
+def ratios_of(arm: Indexes, table: PeriodTable) -> Ratios:
+    """`arm` over each arm: one row of `pairwise_ratios`, at a fraction of the cost."""
+    counts = table.units, table.totals, table.squares
+    only = np.eye(table.weights.shape[-1])[arm]
+    own_weight, *own_counts = (
+        per_period(each, only)[..., None] for each in (table.weights, *counts)
+    )
+    ours = _balanced_sums(_balance(own_weight, table.weights), own_counts)
+    theirs = _balanced_sums(_balance(table.weights, own_weight), counts)
+    return _ratios(ours, theirs, table.measure)
+
+
+def _balance(own_weight: Floats, other_weight: Floats) -> Floats:
+    """Scales an arm's counts so that it and the other arm see the same mix of periods."""
+    return other_weight / (np.where(own_weight > 0, own_weight, np.inf) + other_weight)
+
+
+def _balanced_sums(balance: Floats, counts: Sequence[Floats]) -> Floats:
+    return np.array(
+        [[np.vecdot(power.mT, count.mT) for count in counts] for power in (balance, balance**2)]
     )
 
 
-def _balanced_sums(table: PeriodTable) -> Floats:
-    """Sums over periods of arm a's counts, weighted so that a and b see the same mix of periods."""
-    columns = []
-    for other in range(table.weights.shape[-1]):  # a column at a time: periods x arms² is too big
-        their_weight = table.weights[..., other, None]
-        balance = ratio(their_weight, table.weights + their_weight) * (table.weights > 0)
-        cross = balance * (1 - balance)
-        terms = (
-            (balance, table.units),
-            (balance, table.totals),
-            (cross, table.totals),
-            (cross, table.squares),
-            (balance**2, table.squares),
+class _Side:
+    """One arm of a pair. With g its balance, the sums are of g and of g² times each count."""
+
+    def __init__(self, sums: Floats) -> None:
+        (self.units, self._totals, self._squares), (self._units2, self._totals2, self._squares2) = (
+            sums
         )
-        columns.append([np.einsum("...ta,...ta->...a", *term) for term in terms])
-    return np.moveaxis(np.array(columns), 0, -1)
+        self.mean = ratio(self._totals, self.units)
+
+    def variance_if_equal(self, other_mean: Floats) -> Floats:
+        return np.asarray(
+            self._squares - self._squares2 - other_mean * (self._totals - self._totals2)
+        )
+
+    def own_variance(self) -> Floats:
+        return np.asarray(
+            self._squares2 - self.mean * (2 * self._totals2 - self.mean * self._units2)
+        )
+
+    def least_variance(self) -> Floats:
+        """As if one unit had had no reward: a few equal values prove nothing."""
+        return ratio(self._squares2 * self._units2, self.units**2)
+
+
+def _ratios(our_sums: Floats, their_sums: Floats, measure: Measure) -> Ratios:
+    a, b = _Side(our_sums), _Side(their_sums)
+    variance = np.maximum(
+        a.variance_if_equal(b.mean) + b.variance_if_equal(a.mean),
+        a.least_variance() + b.least_variance(),
+    )
+    if not measure.binary:  # one arm's spread may be much wider than the other's
+        variance = np.maximum(variance, a.own_variance() + b.own_variance())
+    known = (variance > 0) & (a.units > 0) & (b.units > 0)
+    variance = np.where(known, variance, 0)
+
+    ours, theirs = a.mean * (a.units + b.units) / 2, b.mean * (a.units + b.units) / 2
+    information = ratio(((ours + theirs) / 2) ** 2, variance)
+    boundary = variance * (1 + ratio(TIGHTEST_AT, information))
+    boundary *= np.log1p(information / TIGHTEST_AT) - 2 * np.log(ALPHA)
+    product = ours * theirs
+    reach = 2 * product + boundary + np.sqrt(boundary * (4 * product + boundary))
+    return Ratios(
+        estimate=np.where(known, ratio(ours, theirs, otherwise=np.inf), np.nan),
+        low=np.where(known, ratio(2 * ours**2, reach), 0),
+        high=np.where(known, ratio(reach, 2 * theirs**2, otherwise=np.inf), np.inf),
+        information=information,
+    )

@@ -36,7 +36,7 @@ def _mean_rewards(table: PeriodTable) -> tuple[Floats, Posterior]:
     reward. Without it, an arm with no sale yet would have no variance and look certainly worst.
     """
     units = per_arm(table.units) + 1
-    pooled_mean = ratio(grand_total(table.totals), grand_total(table.units))
+    pooled_mean = ratio(table.all_rewards, table.all_units)
     one_square = ratio(grand_total(table.squares), grand_total(table.conversions), otherwise=1)
     means = (per_arm(table.totals) + pooled_mean) / units
     mean_squares = (per_arm(table.squares) + one_square) / units

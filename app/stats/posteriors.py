@@ -1,99 +1,166 @@
-"""Distributions over the arms' scores, and each arm's chance of having the highest."""
+"""Distributions over the arms' scores, and how the arms compare under them.
 
-from collections.abc import Callable
+Nothing here is random: the same counts always give the same figures. `precise` is for reports;
+a policy's weights need only two digits.
+"""
+
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from .table import Floats, Indexes, ratio, shares
 
-DRAWS = 16_384
-GRID_POINTS = 1_024
 
-
-class Posterior(Protocol):
+class Posterior(ABC):
+    @abstractmethod
     def among(self, arms: Indexes) -> "Posterior":
         """The same beliefs about some of the arms."""
 
-    def probability_best(self) -> Floats:
-        """The same counts always give the same answer."""
+    @abstractmethod
+    def probability_best(self, precise: bool = True) -> Floats: ...
+
+    @abstractmethod
+    def beats(self) -> Floats:
+        """The chance that arm a is better than arm b, shaped (..., a, b)."""
+
+    @abstractmethod
+    def expected_loss(self) -> Floats:
+        """The expected gap to the best arm, in reward per unit."""
+
+
+class Independent(Posterior):
+    """Arms that are independent, and are compared by integrating over one grid."""
+
+    @abstractmethod
+    def _centre_and_spread(self) -> tuple[Floats, Floats]: ...
+
+    @abstractmethod
+    def _log_density(self, points: Floats) -> Floats:
+        """Up to a constant for each arm."""
+
+    def _score(self, points: Floats) -> Floats:
+        return points
+
+    def probability_best(self, precise: bool = True) -> Floats:
+        """The integral of G d(ln F_a), where G, the product of the arms' F, is the maximum's.
+
+        Each step of G is divided between the arms by their steps of ln F.
+        """
+        _, masses = self._grid(precise)
+        log_cdf = np.log(masses.cumsum(axis=-1) + 1e-300)
+        log_steps = np.diff(log_cdf)
+        steps = np.diff(np.exp(log_cdf.sum(axis=-2)))
+        return shares((log_steps @ ratio(steps, log_steps.sum(axis=-2))[..., None])[..., 0])
+
+    def beats(self) -> Floats:
+        _, masses = self._grid(precise=True)
+        return np.asarray(np.minimum(masses @ (masses.cumsum(axis=-1) - masses / 2).mT, 1))
+
+    def expected_loss(self) -> Floats:
+        points, masses = self._grid(precise=True)
+        best = np.diff(masses.cumsum(axis=-1).prod(axis=-2, keepdims=True), prepend=0)
+        return np.asarray(np.maximum(((best - masses) * self._score(points)).sum(axis=-1), 0))
+
+    def _grid(self, precise: bool) -> tuple[Floats, Floats]:
+        """Midpoints, and each arm's mass around them.
+
+        Every arm adds points at its own scale, so narrow and wide arms are resolved alike.
+        """
+        centre, spread = self._centre_and_spread()
+        points_per_arm = max(24, 2_048 // centre.shape[-1]) if precise else 16
+        reach = 3.3 if precise else 2.5  # sinh of these: 14 and 6 standard deviations
+        offsets = np.sinh(np.linspace(-reach, reach, points_per_arm))
+        edges = centre[..., None] + spread[..., None] * offsets
+        edges = np.sort(edges.reshape(*centre.shape[:-1], 1, -1))
+        points = (edges[..., 1:] + edges[..., :-1]) / 2
+        log_density = self._log_density(points)
+        density = np.exp(np.maximum(log_density - log_density.max(axis=-1, keepdims=True), -500))
+        return points, shares(density * np.diff(edges))
 
 
 @dataclass(frozen=True)
-class IndependentBetas:
+class IndependentBetas(Independent):
+    """Integrated over the log odds, where every Beta density is smooth and bounded."""
+
     alpha: Floats
     beta: Floats
 
     def among(self, arms: Indexes) -> "IndependentBetas":
         return IndependentBetas(self.alpha[..., arms], self.beta[..., arms])
 
-    def probability_best(self) -> Floats:
+    def _centre_and_spread(self) -> tuple[Floats, Floats]:
+        variance = sum(1 / count + 0.5 / count**2 for count in (self.alpha, self.beta))
+        return np.log(self.alpha / self.beta), np.sqrt(variance)
+
+    def _log_density(self, points: Floats) -> Floats:
         alpha, beta = self.alpha[..., None], self.beta[..., None]
-        return _integrate_best(
-            quantiles=special.betaincinv(alpha, beta, special.ndtr(_z_scores(self.alpha))),
-            cdf=lambda grid: special.betainc(alpha, beta, grid),
-        )
+        return np.asarray(alpha * points - (alpha + beta) * np.logaddexp(0, points))
+
+    def _score(self, points: Floats) -> Floats:
+        return special.expit(points)
 
 
 @dataclass(frozen=True)
-class IndependentNormals:
+class IndependentNormals(Independent):
     mean: Floats
     sd: Floats
 
     def among(self, arms: Indexes) -> "IndependentNormals":
         return IndependentNormals(self.mean[..., arms], self.sd[..., arms])
 
-    def probability_best(self) -> Floats:
-        mean, sd = self.mean[..., None], self.sd[..., None]
-        return _integrate_best(
-            quantiles=mean + sd * _z_scores(self.mean),
-            cdf=lambda grid: special.ndtr((grid - mean) / sd),
-        )
+    def _centre_and_spread(self) -> tuple[Floats, Floats]:
+        return self.mean, self.sd
+
+    def _log_density(self, points: Floats) -> Floats:
+        return -0.5 * ((points - self.mean[..., None]) / self.sd[..., None]) ** 2
 
 
 @dataclass(frozen=True)
-class JointNormal:
-    mean: Floats
+class JointNormal(Posterior):
+    """A normal distribution over the logarithms of the arms' `rates`, up to a common shift."""
+
+    mean: Floats  # times `sign`, so that the highest is best
     covariance: Floats
+    rates: Floats
+    sign: float = 1.0
 
     def among(self, arms: Indexes) -> "JointNormal":
-        return JointNormal(self.mean[..., arms], self.covariance[..., arms[:, None], arms])
+        covariance = self.covariance[..., arms[:, None], arms]
+        return JointNormal(self.mean[..., arms], covariance, self.rates[..., arms], self.sign)
 
-    def narrowed(self, factor: float) -> "JointNormal":
-        return JointNormal(self.mean, self.covariance * factor**2)
+    def probability_best(self, precise: bool = True, width: float = 1.0) -> Floats:
+        """Shares of wins in fixed draws; when precise, the standard error is under 0.004."""
+        draws = self._noise(precise, width)
+        draws += self.mean[..., None]
+        return shares((draws == draws.max(axis=-2, keepdims=True)).sum(axis=-1))
 
-    def probability_best(self) -> Floats:
-        """Shares of wins in fixed draws; the standard error is under 0.004."""
+    def beats(self) -> Floats:
+        return np.asarray(special.ndtr(self.z_scores()))
+
+    def z_scores(self) -> Floats:
+        """By how many standard deviations arm a leads arm b, shaped (..., a, b)."""
+        variance = np.diagonal(self.covariance, axis1=-2, axis2=-1)
+        spread = variance[..., :, None] + variance[..., None, :] - 2 * self.covariance
+        lead = self.mean[..., :, None] - self.mean[..., None, :]
+        return ratio(lead, np.sqrt(np.maximum(spread, 0)))
+
+    def expected_loss(self) -> Floats:
+        noise = self._noise(precise=True)
+        # The data fix only the ratios, so hold the best-measured mix of arms still.
+        noise -= shares(np.linalg.inv(self.covariance).sum(axis=-1))[..., None, :] @ noise
+        scores = self.sign * self.rates[..., None] * np.exp(self.sign * noise)
+        return np.asarray((scores.max(axis=-2, keepdims=True) - scores).mean(axis=-1))
+
+    def _noise(self, precise: bool, width: float = 1.0) -> Floats:
         arms = self.mean.shape[-1]
-        noise = _standard_draws(arms) @ np.linalg.cholesky(self.covariance).mT
-        winners = (self.mean[..., None, :] + noise).argmax(axis=-1)
-        return shares((winners[..., None] == np.arange(arms)).sum(axis=-2))
+        draws = _standard_draws(arms, 16_384 if precise else max(512, 32 * arms))
+        return np.asarray((width * np.linalg.cholesky(self.covariance)) @ draws)
 
 
-@lru_cache(maxsize=8)
-def _standard_draws(arms: int) -> Floats:
-    half = np.random.default_rng(0).standard_normal((DRAWS // 2, arms))
-    return np.concatenate([half, -half])  # mirrored, so that two equal arms tie exactly
-
-
-def _z_scores(per_arm: Floats) -> Floats:
-    return np.linspace(-5.5, 5.5, max(32, GRID_POINTS // per_arm.shape[-1]))
-
-
-def _integrate_best(quantiles: NDArray[Any], cdf: Callable[[Floats], NDArray[Any]]) -> Floats:
-    """P(a is best) is the integral of G d(ln F_a), where G, the product of the F, is the maximum's.
-
-    The grid joins every arm's quantiles, so it resolves narrow and wide arms alike. Each step of
-    G is divided between the arms by their steps of ln F, so the result adds up to 1 exactly.
-    """
-    grid = np.sort(quantiles.reshape(*quantiles.shape[:-2], 1, -1))
-    tiny = np.finfo(float).tiny
-    log_cdf = np.log(np.maximum(cdf(grid), tiny))
-    log_steps = np.maximum(np.diff(log_cdf, append=0.0), 0)
-    steps = np.diff(np.exp(log_cdf.sum(axis=-2, keepdims=True)), append=1.0)
-    won = np.maximum(steps, 0) * ratio(log_steps, log_steps.sum(axis=-2, keepdims=True))
-    return shares(won.sum(axis=-1))
+@lru_cache(maxsize=16)
+def _standard_draws(arms: int, count: int) -> Floats:
+    half = np.random.default_rng(0).standard_normal((arms, count // 2))
+    return np.concatenate([half, -half], axis=1)  # mirrored, so that two equal arms tie exactly

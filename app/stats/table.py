@@ -1,6 +1,7 @@
 """The period table: all that policies and reports know about an experiment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -13,11 +14,14 @@ Indexes: TypeAlias = NDArray[np.intp]
 HOUR = 3_600.0
 DAY = 24 * HOUR
 
+COUNTS = "units", "conversions", "totals", "squares", "delays", "squared_delays"
+
 
 @dataclass(frozen=True)
 class Measure:
     """What statistics must know about a metric."""
 
+    window: float
     binary: bool = True
     higher_is_better: bool = True
     largest_reward: float = 1.0
@@ -35,28 +39,35 @@ class PeriodTable:
     A reward is credited to the period in which its unit was enrolled. Times are in seconds.
     """
 
+    measure: Measure
     now: float
-    starts: Floats  # (..., period)
+    starts: Floats  # (period,), shared by a batch
+    ends: Floats
     weights: Floats
     units: Floats
     conversions: Floats  # units with a reward above 0
     totals: Floats  # sum of rewards
     squares: Floats  # sum over units of their total, squared
-    measure: Measure = Measure()
+    delays: Floats  # sum over conversions of ln(1 + 24 delay / window)
+    squared_delays: Floats
 
-    @property
-    def ends(self) -> Floats:
-        ends = np.roll(self.starts, -1, axis=-1)
-        ends[..., -1:] = self.now
-        return ends
+    def during(self, periods: slice) -> "PeriodTable":
+        cells = {name: getattr(self, name)[..., periods, :] for name in ("weights", *COUNTS)}
+        return replace(self, starts=self.starts[periods], ends=self.ends[periods], **cells)
+
+    def keeping(self, periods: Flags) -> "PeriodTable":
+        """The same shape, with no counts in the other periods."""
+        kept = {name: getattr(self, name) * periods[..., None] for name in COUNTS}
+        return replace(self, **kept)
 
     @property
     def ages(self) -> Floats:
         return np.maximum(self.now - self.ends, 0)
 
-    def mature(self, window: float) -> Flags:
+    @property
+    def mature(self) -> Flags:
         """Periods in which every unit's window has closed."""
-        return self.ages >= window
+        return self.ages >= self.measure.window
 
     @property
     def weights_moved(self) -> Flags:
@@ -66,26 +77,40 @@ class PeriodTable:
         lowest = self.weights.min(axis=-2, where=used, initial=1)
         return np.asarray((highest - lowest > 1e-12).any(axis=-1))
 
-    @property
+    @cached_property
+    def all_units(self) -> Floats:
+        return grand_total(self.units)
+
+    @cached_property
+    def all_rewards(self) -> Floats:
+        return grand_total(self.totals)
+
+    @cached_property
     def typical_reward(self) -> Floats:
         """The size-weighted mean reward, 1 for conversions. Keeps formulas free of currency."""
-        return ratio(grand_total(self.squares), grand_total(self.totals), otherwise=1)
+        return ratio(grand_total(self.squares), self.all_rewards, otherwise=1)
 
     @property
     def pooled_mean(self) -> Floats:
         """The mean reward over all arms, kept above 0 by half a reward."""
-        padded = grand_total(self.totals) + self.typical_reward / 2
-        return padded / np.maximum(grand_total(self.units), 1)
+        return (self.all_rewards + self.typical_reward / 2) / np.maximum(self.all_units, 1)
 
     @property
     def dispersion(self) -> Floats:
         """A unit's variance over its mean, floored so that equal values do not look certain."""
-        mean = ratio(grand_total(self.totals), grand_total(self.units))
+        mean = ratio(self.all_rewards, self.all_units)
         return np.maximum(self.typical_reward - mean, 0.05 * self.typical_reward)
 
 
-def per_arm(cells: Floats) -> Floats:
-    return np.asarray(cells.sum(axis=-2))
+def per_arm(cells: Floats, by_period: Floats | None = None) -> Floats:
+    """The sum over periods, each times its factor in `by_period`."""
+    factors = np.ones(cells.shape[-2]) if by_period is None else by_period
+    return (factors[..., None, :] @ cells)[..., 0, :]
+
+
+def per_period(cells: Floats, by_arm: Floats | None = None) -> Floats:
+    """The sum over arms, each times its factor in `by_arm`."""
+    return per_arm(cells.mT, by_arm)
 
 
 def grand_total(cells: Floats) -> Floats:
@@ -95,8 +120,9 @@ def grand_total(cells: Floats) -> Floats:
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0) -> Floats:
     """top / bottom, and `otherwise` where bottom is 0."""
-    result = np.full(np.broadcast(top, bottom).shape, float(otherwise))
-    np.divide(top, bottom, out=result, where=np.not_equal(bottom, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        result = np.asarray(np.divide(top, bottom))
+    np.copyto(result, otherwise, where=np.equal(bottom, 0))
     return result
 
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .errors import StoreUnfitError
-from .layout import CATALOG_KEYS, FORMAT
+from .layout import CATALOG_KEYS, FORMAT, KEPT_RESULTS_KEY
 from .link import Argument, Call, Link, Script, mapping_of, seconds_of
 
 READ = Script("read_catalog")
+READ_HASH = Script("read_hash")
 WRITE = Script("write_catalog")
 
 
@@ -39,3 +40,8 @@ async def write_catalog(link: Link, over: StoredCatalog, changed: Mapping[str, b
     for name, entry in changed.items():
         arguments += name, entry
     return bool(await link.call(Call(WRITE, CATALOG_KEYS, arguments)))
+
+
+async def read_kept_results(link: Link) -> list[bytes]:
+    """What deleted experiments leave behind, so that cumulative impact does not forget losers."""
+    return list(mapping_of(await link.call(Call(READ_HASH, [KEPT_RESULTS_KEY]))).values())

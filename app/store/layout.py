@@ -9,13 +9,15 @@ import numpy as np
 FORMAT = 1
 
 CATALOG_KEYS = b"banditd:{catalog}:header", b"banditd:{catalog}:entries"
+KEPT_RESULTS_KEY = b"banditd:{catalog}:results"
+
+UNIT_HASHES = 1 << 15
 
 PERIOD = np.dtype([("start", "<f8"), ("first_cell", "<u4"), ("revision", "<u4"), ("diverted", "?")])
-PLAN = np.dtype([("weight", "<f8"), ("arm", "<u2"), ("listed", "?")])
+PLAN = np.dtype([("weight", "<f8"), ("arm", "<u2"), ("metrics", "<u2"), ("listed", "?")])
 UNITS = np.dtype(">i8")  # as BITFIELD writes it
-REWARDS = np.dtype(
-    [(name, "<f8") for name in ("conversions", "totals", "squares", "delays", "squared_delays")]
-)
+REWARD_COUNTS = "conversions", "totals", "squares", "delays", "squared_delays"
+REWARDS = np.dtype([(name, "<f8") for name in REWARD_COUNTS])
 
 # Indexes are never reused, so these count retired ones too.
 MAX_STORED_ARMS = 250

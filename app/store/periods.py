@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,23 +36,52 @@ class Head:
         """How many rewards were `recorded`, `capped`, `late` or `unassigned`."""
         return self._count(f"{outcome}:{metric}")
 
-    def first_covered_cell(self, metric: int) -> float:
-        """A metric covers the units that were enrolled since it was first listed."""
-        return float(self._fields.get(f"since:{metric}", "inf"))
+    def guard_tripped(self, metric: int) -> bool:
+        return bool(self._count(f"guard_tripped:{metric}"))
 
     def _count(self, field: str) -> int:
         return int(self._fields.get(field, 0))
 
 
-@dataclass(frozen=True)
 class Counts:
-    """One metric's and one segment's table, in the formats of `layout`."""
+    """One metric's and one segment's table, in the formats of `layout`.
 
-    head: Head
-    periods: NDArray[Any]
-    plan: NDArray[Any]  # these three are shaped (period, arm)
-    units: NDArray[Any]
-    rewards: NDArray[Any]
+    The cells are shaped (period, arm). They are unpacked on first use, off the event loop.
+    """
+
+    def __init__(self, head: Head, strings: Sequence[bytes], metric: int, arms: int) -> None:
+        self.head = head
+        periods, self._plan, self._units, self._rewards = strings
+        self.periods = np.frombuffer(periods, layout.PERIOD)
+        self._metric, self._arms = metric, arms
+        self._cell_count = len(self._plan) // layout.PLAN.itemsize
+
+    @cached_property
+    def plan(self) -> NDArray[Any]:
+        return self._grid(self._plan, layout.PLAN)
+
+    @property
+    def units(self) -> NDArray[Any]:
+        return self._covered(self._grid(self._units, layout.UNITS))
+
+    @property
+    def rewards(self) -> NDArray[Any]:
+        return self._grid(self._rewards, layout.REWARDS)
+
+    def _covered(self, units: NDArray[Any]) -> NDArray[Any]:
+        """A metric covers only the units that entered while it was listed."""
+        return np.where(self.plan["metrics"] >> self._metric & 1, units, 0)
+
+    def _grid(self, cells: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Early periods lack the arms added later, and Redis omits unwritten cells at the end."""
+        widths = np.diff(self.periods["first_cell"], append=self._cell_count)
+        stored = np.arange(self._arms) < widths[:, None]
+        raw = np.dtype(
+            (np.void, dtype.itemsize)
+        )  # copied whole, which is far quicker than by field
+        grid = np.zeros(stored.shape, raw)
+        grid[stored] = np.frombuffer(cells.ljust(self._cell_count * raw.itemsize, b"\0"), raw)
+        return grid.view(dtype)
 
 
 async def read_head(link: Link, keys: Keys) -> Head:
@@ -59,24 +89,10 @@ async def read_head(link: Link, keys: Keys) -> Head:
 
 
 async def read_counts(link: Link, keys: Keys, metric: int, table: int, arms: int) -> Counts:
-    """At least `arms` columns wide; wider if a newer config has added some."""
-    strings = [keys.periods, keys.plan, keys.unit_tables[table], keys.reward_tables(metric)[table]]
-    time, fields, periods, plan, units, rewards = await link.call(Call(READ, [keys.head, *strings]))
-    head = Head(time, fields)
-    rows = np.frombuffer(periods, layout.PERIOD)
-    cell_count = len(plan) // layout.PLAN.itemsize
-    widths = np.diff(rows["first_cell"], append=cell_count)
-    stored = np.arange(widths.max(initial=arms)) < widths[:, None]
-
-    def grid(cells: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
-        # Redis grows a string only as far as its last written cell.
-        result = np.zeros(stored.shape, dtype)
-        result[stored] = np.frombuffer(cells.ljust(cell_count * dtype.itemsize, b"\0"), dtype)
-        return result
-
-    covered_units = grid(units, layout.UNITS)
-    covered_units[rows["first_cell"] < head.first_covered_cell(metric)] = 0
-    return Counts(head, rows, grid(plan, layout.PLAN), covered_units, grid(rewards, layout.REWARDS))
+    """Usable only if the head's revision is the caller's or older, which `arms` then covers."""
+    wanted = [keys.periods, keys.plan, keys.unit_tables[table], keys.reward_tables(metric)[table]]
+    time, fields, *strings = await link.call(Call(READ, [keys.head, *wanted]))
+    return Counts(Head(time, fields), strings, metric, arms)
 
 
 @dataclass(frozen=True)
@@ -87,15 +103,18 @@ class NextPeriod:
     diverted: bool  # everyone sees one arm: a pause, a shipped winner, an archived experiment
     primary: int
     metrics: Sequence[int]
+    guard_tripped: bool
 
 
 async def open_period(link: Link, keys: Keys, after: int, period: NextPeriod) -> Head:
     """Follow period `after` with `period`, unless another worker was first."""
-    cells = list(zip(period.weights, range(len(period.weights)), period.listed, strict=True))
-    plan = np.array(cells, layout.PLAN).tobytes()
+    plan = np.zeros(len(period.weights), layout.PLAN)
+    plan["weight"], plan["arm"], plan["listed"] = period.weights, range(len(plan)), period.listed
+    plan["metrics"] = sum(1 << metric for metric in period.metrics)
+    findings = f"guard_tripped:{period.primary}", int(period.guard_tripped)
     call = Call(
         OPEN,
         [keys.head, keys.periods, keys.plan],
-        [after, period.revision, int(period.diverted), plan, period.primary, *period.metrics],
+        [after, period.revision, int(period.diverted), plan.tobytes(), period.primary, *findings],
     )
     return Head(*await link.call(call))

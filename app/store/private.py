@@ -41,7 +41,10 @@ def private_redis(folder: Path) -> Iterator[str]:
             service_lock = stack.enter_context((folder / "service.lock").open("a"))
             server_lock = stack.enter_context((folder / "redis.lock").open("a+"))
         except OSError as error:
-            raise StoreUnfitError(f"Cannot keep data in {folder}: {error.strerror}.") from None
+            raise StoreUnfitError(
+                f"Cannot keep data in {folder}: {error.strerror}. "
+                "Pass another --data-dir, or a --redis-url (BANDITD_REDIS_URL)."
+            ) from None
         if not _try_lock(service_lock):
             raise StoreUnfitError(
                 f"Another banditd is using the data folder {folder}. "

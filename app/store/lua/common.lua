@@ -1,7 +1,7 @@
 -- Put in front of every script. layout.py reads the same formats.
 
 local UNIT = '<I4I5HH' -- cell, enrolment time in 1/100 s, segment bits, converted-metric bits
-local PLAN, PLAN_SIZE = '<dHB', 11 -- weight, arm, whether the arm is listed
+local PLAN, PLAN_SIZE = '<dHHB', 13 -- weight, arm, listed-metric bits, whether the arm is listed
 local NO_ARM = 65535
 
 local function clock()
@@ -9,7 +9,7 @@ local function clock()
   return tonumber(time[1]) + tonumber(time[2]) / 1e6
 end
 
--- A cell's weight and arm, read at most once in a call.
+-- A cell's weight, arm and metrics, read at most once in a call.
 local plans = {}
 local function plan_of(plan_key, cell)
   local plan = plans[cell]
@@ -18,7 +18,7 @@ local function plan_of(plan_key, cell)
     plan = { struct.unpack(PLAN, redis.call('GETRANGE', plan_key, offset, offset + PLAN_SIZE - 1)) }
     plans[cell] = plan
   end
-  return plan[1], plan[2]
+  return plan[1], plan[2], plan[3]
 end
 
 -- Units that expire alternate between two sets of hashes, a generation at a time. A set is gone

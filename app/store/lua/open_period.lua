@@ -4,7 +4,7 @@
 
 local head, periods, plan = KEYS[1], KEYS[2], KEYS[3]
 local expected, revision, diverted = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
-local cells, primary = ARGV[4], ARGV[5] -- the listed metrics follow
+local cells, primary = ARGV[4], ARGV[5] -- more fields for the head follow
 local PERIOD = '<dIIB' -- start, first cell, config revision, whether everyone sees one arm
 
 local now = clock()
@@ -15,9 +15,6 @@ if (tonumber(current[1]) or 0) == expected and (tonumber(current[2]) or 0) <= re
   redis.call('APPEND', periods, struct.pack(PERIOD, start, first_cell, revision, diverted))
   redis.call('HSET', head, 'period', expected + 1, 'revision', revision, 'start', start,
     'first_cell', first_cell, 'plan', cells,
-    'units_before', current[4] or 0, 'recorded_before', current[5] or 0)
-  for index = 6, #ARGV do
-    redis.call('HSETNX', head, 'since:' .. ARGV[index], first_cell)
-  end
+    'units_before', current[4] or 0, 'recorded_before', current[5] or 0, unpack(ARGV, 6))
 end
 return { redis.call('TIME'), redis.call('HGETALL', head) }

@@ -12,13 +12,11 @@ local REWARD, REWARD_SIZE = '<c8c8dBB', 26 -- unit, event, value, was capped, na
 local CELL, CELL_SIZE = '<ddddd', 40 -- conversions, total, squares, delays, squared delays
 local ANSWER, RECORDED, DUPLICATE, LATE, UNASSIGNED = '<BH', 0, 1, 2, 3
 
-local current = redis.call('HMGET', head, 'revision', 'since:' .. metric)
-if current[1] ~= revision then return false end
+if redis.call('HGET', head, 'revision') ~= revision then return false end
 
 local now = clock()
 local sets = lifetime > 0 and 2 or 1
 local metric_bit = 2 ^ metric
-local first_covered = tonumber(current[2]) or math.huge
 
 local tallies = {}
 local function tally(name)
@@ -41,15 +39,16 @@ end
 
 local function credit(hash_index, record, unit, event, value, capped)
   local cell, enrolled_at, segments, converted = struct.unpack(UNIT, record)
-  if cell < first_covered then return UNASSIGNED end
+  local _, arm, covered = plan_of(plan, cell)
+  if bit.band(covered, metric_bit) == 0 then return UNASSIGNED end
   local events, total_field = KEYS[hash_index + sets], unit .. string.char(metric)
   if is_sum and redis.call('HEXISTS', events, total_field .. event) == 1 then
-    return DUPLICATE, cell
+    return DUPLICATE, arm
   elseif not is_sum and bit.band(converted, metric_bit) ~= 0 then
-    return DUPLICATE, cell
+    return DUPLICATE, arm
   end
   local age = math.max(now - enrolled_at / 100, 0)
-  if age > window then return LATE, cell end
+  if age > window then return LATE, arm end
 
   local before = 0
   if is_sum then
@@ -70,24 +69,24 @@ local function credit(hash_index, record, unit, event, value, capped)
     tally('recorded')
     if capped == 1 then tally('capped') end
   end
-  return RECORDED, cell
+  return RECORDED, arm
 end
 
 local answers = {}
 for index = 0, #rewards / REWARD_SIZE - 1 do
   local unit, event, value, capped, named = struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
   local hashes = 3 + tables + index * sets * (is_sum and 2 or 1)
-  local status, cell = UNASSIGNED, nil
+  local status, arm = UNASSIGNED, nil
   for hash_index = hashes, hashes + sets - 1 do
     local record = redis.call('HGET', KEYS[hash_index], unit)
     if record then
-      status, cell = credit(hash_index, record, unit, event, value, capped)
+      status, arm = credit(hash_index, record, unit, event, value, capped)
       break
     end
   end
   if value > 0 and status == LATE then tally('late') end
   if value > 0 and status == UNASSIGNED and named == 1 then tally('unassigned') end
-  answers[index + 1] = struct.pack(ANSWER, status, cell and select(2, plan_of(plan, cell)) or NO_ARM)
+  answers[index + 1] = struct.pack(ANSWER, status, arm or NO_ARM)
 end
 
 for table_index, cells in pairs(changed) do

@@ -1,0 +1,1 @@
+"""What analysts read: reports, history, exports and cumulative impact."""

@@ -1,0 +1,113 @@
+"""Cumulative impact: results grouped so that only comparable ones are pooled."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from ...stats.impact import total_effect
+from ...stats.intervals import pair_sums, pairwise_ratios
+from .view import View
+
+FEWEST_TO_TRUST = 10
+MOST_VALUES_LISTED = 4
+
+
+class Result(BaseModel):
+    """One treatment against its control."""
+
+    experiment: str
+    arm: str | None = None
+    metric: str | None = None
+    effect: float
+    se: float
+    shipped: bool
+    tags: dict[str, str] = Field(default={})
+
+
+class ShrunkenResult(Result):
+    shrunken: float
+
+
+class Group(BaseModel):
+    group: str | None = Field(description="Its value of the tag or column; null if there is none.")
+    metric: str | None
+    experiments: int
+    shipped: int
+    naive: float = Field(description="The plain sum of the shipped effects, which overstates.")
+    estimate: float
+    low: float
+    high: float
+    notes: list[str]
+    results: list[ShrunkenResult]
+
+
+class Impact(BaseModel):
+    groups: list[Group]
+
+
+def impact_of(results: Iterable[Result], by: str | None) -> Impact:
+    """Different metrics are never pooled."""
+
+    def value(result: Result) -> str:
+        return ({"metric": result.metric} | result.tags).get(by or "") or ""
+
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.metric or "", value(result).casefold()].append(result)
+    return Impact(
+        groups=[_group(value(each[0]) or None, each) for _, each in sorted(groups.items())]
+    )
+
+
+def results_of(view: View) -> Iterator[Result]:
+    """Every arm against the control, as a log ratio. Picking the best would hide the losers."""
+    experiment, control = view.experiment, view.columns[view.baseline]
+    ratios = pairwise_ratios(pair_sums(view.comparable), view.table.measure)
+    for name, arm in view.columns.items():
+        if arm != control and 0 < (ratio := ratios.estimate[arm, control]) < np.inf:
+            yield Result(
+                experiment=experiment.name,
+                arm=name,
+                metric=view.metric.name,
+                effect=np.log(ratio),
+                se=ratios.information[arm, control] ** -0.5,
+                shipped=name == experiment.definition.winner,
+                tags=experiment.definition.tags,
+            )
+
+
+def _group(value: str | None, results: Sequence[Result]) -> Group:
+    effects, errors = np.array([(result.effect, result.se) for result in results]).T
+    shipped = np.array([result.shipped for result in results])
+    total = total_effect(effects, errors, shipped)
+    return Group(
+        group=value,
+        metric=results[0].metric,
+        experiments=len(results),
+        shipped=int(shipped.sum()),
+        naive=effects[shipped].sum(),
+        estimate=total.estimate,
+        low=total.low,
+        high=total.high,
+        notes=list(_notes(results)),
+        results=[
+            ShrunkenResult(**dict(result), shrunken=shrunken)
+            for result, shrunken in zip(results, total.shrunken.tolist(), strict=True)
+        ],
+    )
+
+
+def _notes(results: Sequence[Result]) -> Iterator[str]:
+    if len(results) < FEWEST_TO_TRUST:
+        yield f"With fewer than {FEWEST_TO_TRUST} experiments, the correction is rough."
+    if all(result.shipped for result in results):
+        yield "All of these were shipped. If losers were left out, the estimate is still too high."
+    for tag in sorted({tag for result in results for tag in result.tags}):
+        values = sorted({result.tags.get(tag, "").casefold() or "(none)" for result in results})
+        if len(values) > 1:
+            listed = ", ".join(values[:MOST_VALUES_LISTED]) + ", ..." * (
+                len(values) > MOST_VALUES_LISTED
+            )
+            yield f"These differ in {tag} ({listed}); if that matters, group by it."

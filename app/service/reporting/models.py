@@ -1,0 +1,112 @@
+"""The shapes of what analysts get. What cannot be computed yet is null."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+from ...stats.sample_ratio import SampleRatio
+
+
+class Lift(TypedDict):
+    """Against the baseline, on mature periods. The 95% interval holds at all looks together."""
+
+    estimate: float | None
+    low: float
+    high: float | None
+
+
+class ArmReport(BaseModel):
+    name: str
+    label: str | None
+    retired: bool
+    weight: float = Field(description="Its share of new units now.")
+    units: int
+    conversions: int = Field(description="Units with a reward above 0.")
+    total: float = Field(description="The sum of the rewards.")
+    alpha: float | None = Field(description="The prior's alpha plus conversions; null for a sum.")
+    beta: float | None = Field(description="The prior's beta plus the other units.")
+    observed_rate: float | None = Field(description="total / units. Biased once weights move.")
+    rate: float | None = Field(description="The estimated reward per unit, free of that bias.")
+    probability_best: float | None = Field(description="Not a rule for when to stop.")
+    expected_loss: float | None = Field(description="The expected gap to the best arm's rate.")
+    beats: dict[str, float | None] = Field(description="Its chance of beating each other arm.")
+    lift: Lift | None
+
+
+class Verdict(BaseModel):
+    state: Literal["collecting", "good_enough", "winner"]
+    arm: str | None = None
+    reason: str
+
+
+class Checks(BaseModel):
+    sample_ratio: SampleRatio
+    speeds_differ: bool = Field(description="If so, estimates use only mature periods.")
+    late_rewards: int
+    capped_rewards: int
+    unassigned_rewards: int
+
+
+class Report(BaseModel):
+    experiment: str
+    status: str
+    winner: str | None = Field(description="The arm that the config has shipped.")
+    policy: str
+    metric: str
+    kind: str
+    better: str
+    segment: str | None
+    exploratory: bool = Field(description="True for any view but the primary metric on all units.")
+    baseline: str
+    units: int
+    pending_units: int = Field(description="Units of periods in which rewards can still count.")
+    arms: list[ArmReport]
+    verdict: Verdict
+    gain_over_even_split: float | None
+    checks: Checks
+
+
+class Summary(BaseModel):
+    name: str
+    description: str | None
+    status: str
+    winner: str | None
+    policy: str
+    unit: str
+    arms: list[str]
+    control: str
+    primary: str
+    metrics: list[str]
+    segments: list[str]
+    tags: dict[str, str]
+
+
+class Period(TypedDict):
+    """Each mapping is by arm. A reward is counted in the period in which its unit entered."""
+
+    start: datetime
+    mature: bool
+    weights: dict[str, float]
+    units: dict[str, int]
+    conversions: dict[str, int]
+    totals: dict[str, float]
+
+
+class Day(TypedDict):
+    """The units whose periods ended on one date, in UTC."""
+
+    date: date
+    units: dict[str, int]
+    lift: dict[str, Lift | None]
+
+
+class History(TypedDict):
+    experiment: str
+    metric: str
+    segment: str | None
+    baseline: str
+    now: datetime
+    periods: list[Period]
+    days: list[Day]

@@ -1,0 +1,1 @@
+"""Synthetic traffic through the real estimators, policies, period rule and verdict."""

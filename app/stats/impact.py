@@ -1,0 +1,51 @@
+"""The total effect of the experiments that were shipped, corrected for the winner's curse.
+
+Shipping what looked good selects for luck, so the plain sum overstates. In the normal-normal
+model, effect[k] ~ Normal(truth[k], se[k]²) and truth[k] ~ Normal(mu, tau²), with flat priors on mu
+and tau. Fitted on all experiments, losers too, its posterior is not biased by that selection.
+It assumes that the experiments are exchangeable.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, softmax
+
+from .table import Flags, Floats
+
+TAUS = (np.arange(200) + 0.5) / 200 * 3  # in units of the effects' spread
+
+
+@dataclass(frozen=True)
+class TotalEffect:
+    estimate: float
+    low: float
+    high: float
+    shrunken: Floats  # each experiment's own
+
+
+def total_effect(effects: Floats, errors: Floats, shipped: Flags) -> TotalEffect:
+    scale = max(float(effects.std()), float(np.median(errors)))
+    effects, variances = effects / scale, (errors / scale) ** 2
+    precisions = 1 / (variances + TAUS[:, None] ** 2)
+    precision = precisions.sum(axis=1)
+    mu = (precisions @ effects / precision)[:, None]
+    misfit = (precisions * (effects - mu) ** 2).sum(axis=1)
+    chances = softmax((np.log(precisions).sum(axis=1) - np.log(precision) - misfit) / 2)
+
+    shrinkage = variances * precisions
+    shrunken = shrinkage * mu + (1 - shrinkage) * effects
+    means = shrunken @ shipped
+    own_variance = TAUS[:, None] ** 2 * shrinkage @ shipped
+    sds = np.sqrt(own_variance + (shrinkage @ shipped) ** 2 / precision)
+
+    def quantile(level: float) -> float:
+        if not shipped.any():
+            return 0.0
+        bracket = (means - 3 * sds).min(), (means + 3 * sds).max()
+        return scale * brentq(lambda total: chances @ ndtr((total - means) / sds) - level, *bracket)
+
+    return TotalEffect(
+        scale * float(chances @ means), quantile(0.025), quantile(0.975), scale * chances @ shrunken
+    )

@@ -1,0 +1,40 @@
+"""Reading all of an experiment's units, in slices so small that no request waits long for one."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .layout import UNIT_HASHES, Keys
+from .link import Call, Link, Script
+
+SCAN = Script("scan_units")
+
+UNITS_AT_ONCE = 200
+MOST_HASHES_AT_ONCE = 256
+
+
+async def scan_units(link: Link, keys: Keys, sums: Sequence[int]) -> AsyncIterator[NDArray[Any]]:
+    """Rows as lua/scan_units.lua packs them, with each unit's totals on the metrics in `sums`.
+
+    A unit that is stored from start to end comes exactly once.
+    """
+    small = [(name, "<u2") for name in ("segments", "converted", "arm", "metrics")]
+    row = np.dtype(
+        [
+            ("unit", "V8"),
+            ("time", "<i8"),
+            *small,
+            ("weight", "<f8"),
+            ("totals", "<f8", (len(sums),)),
+        ]
+    )
+    for patterns in zip(keys.unit_hashes, keys.event_hashes, strict=True):
+        first, offered = 0, MOST_HASHES_AT_ONCE
+        while first < UNIT_HASHES:
+            numbers = range(first, min(first + offered, UNIT_HASHES))
+            hashes = [pattern % number for number in numbers for pattern in patterns]
+            read, rows = await link.call(Call(SCAN, [keys.plan, *hashes], [UNITS_AT_ONCE, *sums]))
+            first, offered = first + read, min(2 * read, MOST_HASHES_AT_ONCE)
+            yield np.frombuffer(rows, row)
