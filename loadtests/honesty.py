@@ -1,0 +1,88 @@
+"""Whether verdicts and intervals keep their promises, with a look after every period."""
+
+from dataclasses import replace
+
+import numpy as np
+import typer
+
+from banditd.simulation.scenario import Scenario
+from banditd.stats.intervals import pair_sums, pairwise_ratios
+from banditd.stats.table import COUNTS, DAY, HOUR, Measure, PeriodTable
+from banditd.stats.verdicts import judge
+from loadtests.scenarios import DRIFTING, POLICIES, on_all_cores, print_markdown, run
+
+# Two arms are the hardest case: a false winner has only one rival to beat.
+EQUAL = replace(DRIFTING, rates=[0.05, 0.05])
+EQUAL_WORLDS = {
+    "Conversions": EQUAL,
+    "Five arms": replace(EQUAL, rates=[0.05] * 5, users=50_000),
+    "Unequal speeds": replace(EQUAL, delay=[1 * HOUR, 3 * HOUR]),
+    "Sparse revenue": replace(EQUAL, rates=[0.02, 0.02], value=50, value_spread=1.2),
+    "Time on page": replace(EQUAL, rates=[0.7, 0.7], users=30_000, value=40, value_spread=0.7),
+}
+
+
+def false_winners(rule: str, scenario: Scenario, runs: int, seed: int) -> float:
+    return run(rule, scenario, runs, seed).wrong_winner.mean()
+
+
+def cluster_winners(
+    clusters: int, slots: int, lift: float, spread: float, runs: int, seed: int
+) -> float:
+    """Clusters have lognormal sizes, a daily cycle, and luck that lasts from slot to slot.
+
+    With one slot this is a cluster test, with a look after each cluster; with more, a switchback.
+    """
+    rng = np.random.default_rng(seed)
+    sizes = rng.lognormal(0, spread, (runs, 1, clusters))
+    luck = np.exp(rng.normal(0, 0.05, (runs, slots, clusters)).cumsum(axis=1))
+    cycle = 1 + 0.5 * np.sin(2 * np.pi * np.arange(slots) / 24)[:, None]
+    treated = rng.random((runs, slots, clusters, 1)) < 0.5
+    units = np.concatenate([~treated, treated], axis=-1).astype(float)
+    totals = (sizes * luck * cycle)[..., None] * units * [1, 1 + lift]
+    cells = dict.fromkeys(COUNTS, units) | {"totals": totals, "squares": totals**2}
+    cells = {name: each.sum(axis=2 if slots > 1 else 1) for name, each in cells.items()}
+    edges = np.arange(cells["units"].shape[1] + 1.0)
+    measure = Measure(DAY, binary=False)
+    table = PeriodTable(
+        measure, np.inf, edges[:-1], edges[1:], np.full_like(cells["units"], 0.5), **cells
+    )
+    sums, named, live = 0, np.zeros(runs, bool), np.ones(2, bool)
+    for period in range(len(table.starts)):
+        sums = sums + pair_sums(table.during(slice(period, period + 1)))
+        named |= judge(pairwise_ratios(sums, measure), live, live, measure).winner
+    return named.mean()
+
+
+def main(runs: int = 1_000, seed: int = 1) -> None:
+    """Print the false-winner tables of docs/learning.md."""
+    jobs = [(rule, world, runs, seed) for rule in POLICIES for world in EQUAL_WORLDS.values()]
+    rates = np.reshape(list(on_all_cores(false_winners, jobs)), (len(POLICIES), -1))
+    print_markdown(
+        ["False winners", *EQUAL_WORLDS],
+        (
+            [rule, *(f"{rate:.1%}" for rate in row)]
+            for rule, row in zip(POLICIES, rates, strict=True)
+        ),
+    )
+
+    designs = {"10 clusters": (10, 1), "30 clusters": (30, 1), "200 clusters": (200, 1)}
+    designs |= {"10 clusters, 336 hourly slots": (10, 336), "1 cluster, 336 hourly slots": (1, 336)}
+    columns = {"False, alike": (0, 0.1), "False, skewed": (0, 1.0), "Finds +30%, alike": (0.3, 0.1)}
+    print_markdown(
+        ["Winners", *columns],
+        (
+            [
+                name,
+                *(
+                    f"{cluster_winners(*design, *case, 4 * runs, seed):.1%}"
+                    for case in columns.values()
+                ),
+            ]
+            for name, design in designs.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
