@@ -1,6 +1,7 @@
 """Reports and exports, behind the analyst's token."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -18,6 +19,7 @@ from .access import require_analyst
 from .errors import documented
 
 CSV: dict[str, Any] = {"content": {"text/csv": {"schema": {"type": "string"}}}}
+TEXT: dict[str, Any] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 
 Metric = Annotated[str | None, Query(description="By default, the primary one.")]
 Segment = Annotated[str | None, Query(description="By default, all units.")]
@@ -39,9 +41,11 @@ def analyst_routes(service: Service) -> APIRouter:
     )
 
     @router.get("/experiments")
-    async def experiments() -> Experiments:
+    async def experiments(
+        name: Annotated[str | None, Query(description="Only this one.")] = None,
+    ) -> Experiments:
         """All experiments, archived ones included."""
-        return Experiments(experiments=reporter.summaries())
+        return Experiments(experiments=reporter.summaries(name))
 
     @router.get(
         "/experiments/{name}/report", response_model=Report, responses={200: CSV} | documented(404)
@@ -52,9 +56,14 @@ def analyst_routes(service: Service) -> APIRouter:
         segment: Segment = None,
         baseline: Baseline = None,
         format: Literal["json", "csv"] = "json",
+        curves: Annotated[
+            bool, Query(description="Add each arm's posterior, for drawing.")
+        ] = False,
     ) -> Response:
         """Each arm's counts and estimates, and the verdict. It is safe to read at any time."""
-        found = await reporter.compute(build_report, name, metric, segment, baseline)
+        found = await reporter.compute(
+            partial(build_report, with_curves=curves), name, metric, segment, baseline
+        )
         if format == "csv":
             return Response(report_csv(found), headers=_download(f"{name}-report.csv"))
         return Response(to_json(found), media_type="application/json")
@@ -82,6 +91,13 @@ def analyst_routes(service: Service) -> APIRouter:
     ) -> Impact:
         """The total effect of shipped winners, in log ratios, corrected for the winner's curse."""
         return await reporter.impact(by)
+
+    @router.get("/metrics", response_class=Response, responses={200: TEXT})
+    async def metrics() -> Response:
+        """For Prometheus: this instance's workers, and every experiment's totals."""
+        return Response(
+            await service.metrics(), media_type="text/plain; version=0.0.4; charset=utf-8"
+        )
 
     return router
 

@@ -1,71 +1,83 @@
 """The ASGI application."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
+from time import perf_counter
 
-from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi import FastAPI
 from fastapi.routing import APIRoute
-from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..service.errors import InvalidError, RefusedError, StoreError, UnavailableError, quoted
 from ..service.service import Service
+from . import ofrep
 from .access import Access
+from .admin_routes import admin_routes
 from .analyst_routes import analyst_routes
-from .client_routes import body_limit, client_routes
-from .errors import error_response
+from .client_routes import MAX_BODY_BYTES, body_limit, client_routes
+from .errors import HANDLERS
 from .health_routes import health_routes
-from .lean import LeanRoute
+from .lean import Gate, LeanRoute
+from .origins import Origins
+from .pages import page_routes
+
+DESCRIPTION = """
+Call **/assign** when a user is about to see an experiment, and show the `arm` that it returns.
+Call **/reward** when that user converts. Bodies are JSON whatever the `Content-Type`, and every
+error is `{"detail": "one sentence naming the cause"}`.
+
+The client routes are open unless `BANDITD_CLIENT_TOKEN` is set. The others need a bearer token.
+Web pages can import the module at `/client.js`, once their origin is in `BANDITD_CORS_ORIGINS`.
+"""
 
 
-def create_application(service: Service, access: Access) -> ASGIApp:
+def create_application(service: Service, access: Access, origins: Sequence[str]) -> ASGIApp:
     api = FastAPI(
         title="banditd",
         summary="Sticky assignments, and traffic that moves to the better arm.",
+        description=DESCRIPTION,
         version=version("banditd"),
         lifespan=lambda _: service.running(),
-        exception_handlers={
-            RefusedError: _refused,
-            StoreError: _store_failed,
-            RequestValidationError: _invalid_parameter,
-            HTTPException: _no_such_route,
-        },
+        exception_handlers=HANDLERS,
         redoc_url=None,
         redirect_slashes=False,
     )
     api.state.access = access
-    client = client_routes(service)
-    for router in (client, analyst_routes(service), health_routes(service)):
+    client, flags = client_routes(service), ofrep.ofrep_routes(service)
+    others = analyst_routes(service), admin_routes(service), health_routes(service), page_routes()
+    for router in (client, flags, *others):
         api.include_router(router)
 
+    gate = Gate(access, Origins(origins), service.meters)
     lean_routes = {
-        ("POST", route.path): LeanRoute(route.endpoint, access, body_limit(route.path)).serve
+        route.path: LeanRoute(route.path, route.endpoint, gate, body_limit(route.path)).serve
         for route in client.routes
         if isinstance(route, APIRoute)
     }
+    (flag,) = flags.routes
+    assert isinstance(flag, APIRoute)
+    serve_flag = ofrep.OfrepRoute(flag.path, flag.endpoint, gate, MAX_BODY_BYTES).serve
+
+    async def serve_with_fastapi(scope: Scope, receive: Receive, send: Send) -> None:
+        started = perf_counter()
+
+        async def send_and_count(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "path", "other")  # never the caller's own text
+                service.meters.requests[route, message["status"]].observe(perf_counter() - started)
+            await send(message)
+
+        with suppress(ClientDisconnect):
+            await api(scope, receive, send_and_count)
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
-        handler = lean_routes.get((scope.get("method", ""), scope.get("path", "")), api)
-        await handler(scope, receive, send)
+        handler = None
+        if scope.get("method") in ("POST", "OPTIONS"):
+            path = scope["path"]
+            handler = lean_routes.get(path) or (
+                serve_flag if path.startswith(ofrep.PREFIX) else None
+            )
+        await (handler or serve_with_fastapi)(scope, receive, send)
 
     return application
-
-
-async def _refused(_: Request, error: RefusedError) -> JSONResponse:
-    return error_response(error)
-
-
-async def _store_failed(_: Request, error: StoreError) -> JSONResponse:
-    return error_response(UnavailableError())
-
-
-async def _invalid_parameter(_: Request, invalid: RequestValidationError) -> JSONResponse:
-    error = invalid.errors()[0]
-    cause = error["msg"].replace("Input should", "must")
-    return error_response(InvalidError(f"{error['loc'][-1]} {cause}."))
-
-
-async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse:
-    detail = f"There is no route {request.method} {quoted(request.scope['path'])}; see /docs."
-    return JSONResponse({"detail": detail}, error.status_code, error.headers)

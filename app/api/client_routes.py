@@ -1,9 +1,9 @@
 """/assign and /reward, one at a time and in batches."""
 
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Header
 from pydantic import BaseModel, ConfigDict, SkipValidation, ValidationError
 from typing_extensions import TypedDict
 
@@ -16,6 +16,8 @@ from .errors import Error, TooLargeError, documented, first_cause
 MAX_BODY_BYTES = 64 * 1024
 MAX_BATCH_BYTES = 1024 * 1024
 MAX_BATCH_ITEMS = 1_000
+
+UserAgent = Annotated[bytes, Header(include_in_schema=False)]
 
 RequestT = TypeVar("RequestT", bound=BaseModel)
 AnswerT = TypeVar("AnswerT")
@@ -45,22 +47,32 @@ def client_routes(service: Service) -> APIRouter:
             raise caller.refusal(Role.SERVER, str(action)) from None
 
     @router.post("/assign", responses=documented(404))
-    async def assign(body: AssignRequest, caller: Identified) -> Assignment:
+    async def assign(
+        body: AssignRequest, caller: Identified, user_agent: UserAgent = b""
+    ) -> Assignment:
         """Give a unit its arm: the stored one, or else a new draw, which is stored and counted."""
-        return await service.assigner.assign(body)
+        return await service.assigner.assign(body, user_agent)
 
     @router.post("/reward", responses=documented(404))
-    async def reward(body: RewardRequest, caller: Identified) -> Receipt:
+    async def reward(
+        body: RewardRequest, caller: Identified, user_agent: UserAgent = b""
+    ) -> Receipt:
         """Credit a unit's arm. A 200 means that Redis has it, and a retry never counts twice."""
         return await queue_reward(body, caller)
 
     @router.post("/assign/batch")
-    async def assign_batch(body: Batch[AssignRequest], caller: Identified) -> Answers[Assignment]:
+    async def assign_batch(
+        body: Batch[AssignRequest], caller: Identified, user_agent: UserAgent = b""
+    ) -> Answers[Assignment]:
         """Up to 1,000 assignments, answered in order. A bad item gets a `detail`."""
-        return await _answer_all(body, AssignRequest, service.assigner.assign)
+        return await _answer_all(
+            body, AssignRequest, lambda item: service.assigner.assign(item, user_agent)
+        )
 
     @router.post("/reward/batch")
-    async def reward_batch(body: Batch[RewardRequest], caller: Identified) -> Answers[Receipt]:
+    async def reward_batch(
+        body: Batch[RewardRequest], caller: Identified, user_agent: UserAgent = b""
+    ) -> Answers[Receipt]:
         """Up to 1,000 rewards, answered in order. A bad item gets a `detail`."""
         return await _answer_all(body, RewardRequest, lambda item: queue_reward(item, caller))
 
@@ -84,15 +96,15 @@ async def _answer_all(
             queued.append(error)
 
     answers: list[AnswerT | Error] = []
-    unavailable = False
+    unavailable = None
     for pending in queued:
         try:
             if isinstance(pending, RefusedError):
                 raise pending
             answers.append(await pending)
         except RefusedError as error:
-            unavailable |= isinstance(error, UnavailableError)
+            unavailable = error if isinstance(error, UnavailableError) else unavailable
             answers.append({"detail": str(error)})
     if unavailable:  # a 200 would tell the caller not to retry
-        raise UnavailableError
+        raise unavailable
     return {"items": answers}

@@ -1,23 +1,36 @@
 """Every error as `{"detail": "one sentence naming the cause"}`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NotRequired
 
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
+from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
+from ..config.errors import ConfigError
 from ..service.errors import (
+    ConflictError,
     InvalidError,
+    MissingIdError,
+    NotFoundError,
     RefusedError,
+    StoreError,
     UnavailableError,
-    UnknownExperimentError,
+    VersionMismatchError,
     quoted,
 )
 
 
 class Error(TypedDict):
     detail: str
+
+
+class RefusedConfig(TypedDict):
+    detail: str
+    errors: NotRequired[list[str]]
 
 
 class UnauthenticatedError(RefusedError):
@@ -35,19 +48,24 @@ class TooLargeError(RefusedError):
 STATUSES: Mapping[type[RefusedError], int] = {
     UnauthenticatedError: 401,
     ForbiddenError: 403,
-    UnknownExperimentError: 404,
+    NotFoundError: 404,
     TooLargeError: 413,
     InvalidError: 422,
+    MissingIdError: 422,
+    ConflictError: 409,
+    VersionMismatchError: 412,
     UnavailableError: 503,
 }
 HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 MEANINGS = {
     401: "The token is missing or wrong.",
-    403: "The token's role is too weak.",
-    404: "There is no such experiment.",
+    403: "The token's role is too weak, or the page's origin is not listed.",
+    404: "There is no such experiment or version.",
+    409: "It is not allowed in the present state.",
+    412: "The config is no longer at the version in If-Match.",
     413: "The body is over a limit.",
     422: "The request is not valid.",
-    503: "Redis is not available; it is safe to retry.",
+    503: "Redis is not available or the worker is overloaded; it is safe to retry.",
 }
 CAUSES = {
     "json_invalid": "is not valid JSON: {error}",
@@ -64,11 +82,6 @@ CAUSES = {
 }
 
 
-def error_response(error: RefusedError) -> JSONResponse:
-    status = STATUSES[type(error)]
-    return JSONResponse({"detail": str(error)}, status, HEADERS.get(status))
-
-
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Error, "description": MEANINGS[status]} for status in statuses}
 
@@ -79,7 +92,43 @@ def first_cause(invalid: ValidationError) -> InvalidError:
     error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
     if error["type"] == "extra_forbidden":
         return InvalidError(f"The request has an unknown field, {quoted(str(error['loc'][-1]))}.")
-    field = "".join(f"[{step}]" if isinstance(step, int) else step for step in error["loc"])
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
+    field = "".join(steps).removeprefix(".")
     template = CAUSES.get(error["type"])
     cause = template.format(**error.get("ctx", {})) if template else f"is wrong: {error['msg']}"
     return InvalidError(f"{field or 'The request'} {cause}.")
+
+
+async def _refused(_: Request, error: RefusedError) -> JSONResponse:
+    status = STATUSES[type(error)]
+    return JSONResponse(Error(detail=str(error)), status, HEADERS.get(status))
+
+
+async def _store_failed(request: Request, _: StoreError) -> JSONResponse:
+    return await _refused(request, UnavailableError())
+
+
+async def _invalid_parameter(request: Request, invalid: RequestValidationError) -> JSONResponse:
+    error = invalid.errors()[0]
+    cause = error["msg"].replace("Input should", "must")
+    return await _refused(request, InvalidError(f"{error['loc'][-1]} {cause}."))
+
+
+async def _invalid_config(_: Request, error: ConfigError) -> JSONResponse:
+    more = f" (and {len(error.lines) - 1} more)" * (len(error.lines) > 1)
+    detail = f"{error.lines[0]}{more}".rstrip("?") + "."
+    return JSONResponse(RefusedConfig(detail=detail, errors=error.lines), 422)
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse:
+    detail = f"There is no route {request.method} {quoted(request.scope['path'])}; see /docs."
+    return JSONResponse(Error(detail=detail), error.status_code, error.headers)
+
+
+HANDLERS: dict[int | type[Exception], Any] = {
+    RefusedError: _refused,
+    StoreError: _store_failed,
+    RequestValidationError: _invalid_parameter,
+    ConfigError: _invalid_config,
+    HTTPException: _no_such_route,
+}

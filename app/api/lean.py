@@ -6,6 +6,8 @@ short ASGI handler: one pydantic call in, the endpoint, one pydantic call out.
 """
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError
@@ -13,55 +15,80 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from ..service.errors import RefusedError
-from .access import Access, Role
-from .errors import TooLargeError, error_response, first_cause
+from ..service.errors import RefusedError, UnavailableError
+from ..service.meters import Meters
+from .access import Access, Caller, Role
+from .bodies import read_body
+from .errors import HEADERS, STATUSES, first_cause
+from .origins import PREFLIGHT, Headers, Origins
 
 JSON = b"content-type", b"application/json"
 
+# Bounds the queues, and so memory and waiting: about 3,500 lone requests, or 50 full batches.
+MOST_BYTES_IN_FLIGHT = 4 * 1024 * 1024
+BYTES_PER_REQUEST = 1024
+
+
+@dataclass
+class Gate:
+    """What all lean routes share."""
+
+    access: Access
+    origins: Origins
+    meters: Meters
+    bytes_in_flight: int = 0
+
 
 class LeanRoute:
-    """Serves `endpoint(body, caller)`. The body is JSON whatever the Content-Type says."""
+    """Serves `endpoint(body, caller, user_agent)`. A body is JSON whatever its Content-Type."""
 
-    def __init__(self, endpoint: Callable[..., Awaitable[Any]], access: Access, limit: int) -> None:
+    def __init__(
+        self, path: str, endpoint: Callable[..., Awaitable[Any]], gate: Gate, limit: int
+    ) -> None:
         model: type[BaseModel] = get_type_hints(endpoint)["body"]
         self._validate = model.__pydantic_validator__.validate_json
-        self._endpoint, self._access, self._limit = endpoint, access, limit
+        self._path, self._endpoint, self._gate, self._limit = path, endpoint, gate, limit
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = dict(scope["headers"])
+        started, gate, request = perf_counter(), self._gate, dict(scope["headers"])
+        status, weight = 200, 0
+        headers: Headers = []
         try:
-            caller = self._access.identify(headers.get(b"authorization"))
-            if not caller.is_client:
-                raise caller.refusal(Role.CLIENT, "This route")
-            if int(headers.get(b"content-length", 0)) > self._limit:
-                raise self._too_large()
-            try:
-                body = self._validate(await self._read(receive))
-            except ValidationError as invalid:
-                raise first_cause(invalid) from None
-            answer = to_json(await self._endpoint(body, caller))
+            if (origin := request.get(b"origin")) is not None:
+                headers = gate.origins.admit(origin, request)
+            if scope["method"] == "OPTIONS":
+                answer, headers = {}, headers + PREFLIGHT
+            else:
+                caller = gate.access.identify(request)
+                if not caller.is_client:
+                    raise caller.refusal(Role.CLIENT, "This route")
+                content = await read_body(receive, request.get(b"content-length"), self._limit)
+                weight = BYTES_PER_REQUEST + len(content)
+                gate.bytes_in_flight += weight
+                if gate.bytes_in_flight > MOST_BYTES_IN_FLIGHT:
+                    raise UnavailableError("This worker is overloaded")
+                answer = await self.call(content, caller, request.get(b"user-agent", b""), scope)
         except RefusedError as error:
-            await error_response(error)(scope, receive, send)
+            status, answer = self.refuse(error, scope)
+            headers += [(k.encode(), v.encode()) for k, v in HEADERS.get(status, {}).items()]
         except ClientDisconnect:
-            pass
-        else:
-            length = b"content-length", b"%d" % len(answer)
-            await send({"type": "http.response.start", "status": 200, "headers": [JSON, length]})
-            await send({"type": "http.response.body", "body": answer})
+            return
+        finally:
+            gate.bytes_in_flight -= weight
+        body = to_json(answer)
+        headers += JSON, (b"content-length", b"%d" % len(body))
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+        gate.meters.requests[self._path, status].observe(perf_counter() - started)
 
-    async def _read(self, receive: Receive) -> bytearray:
-        body = bytearray()
-        while True:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            body += message["body"]
-            if len(body) > self._limit:
-                raise self._too_large()
-            if not message.get("more_body"):
-                return body
+    def call(
+        self, content: bytes, caller: Caller, user_agent: bytes, scope: Scope
+    ) -> Awaitable[Any]:
+        try:
+            body = self._validate(content)
+        except ValidationError as invalid:
+            raise first_cause(invalid) from None
+        return self._endpoint(body, caller, user_agent)
 
-    def _too_large(self) -> TooLargeError:
-        limit = f"{self._limit >> 20} MB" if self._limit >> 20 else f"{self._limit >> 10} KB"
-        return TooLargeError(f"The body is over the limit of {limit}.")
+    def refuse(self, error: RefusedError, scope: Scope) -> tuple[int, Any]:
+        return STATUSES[type(error)], {"detail": str(error)}

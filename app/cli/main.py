@@ -118,3 +118,43 @@ def impact(
     if by and column_name(by) not in columns:
         fail(f"{file} has no column '{by}' to group by; it has {', '.join(columns) or 'none'}.")
     (print_json if as_json else print_impact)(impact_of(results, by and column_name(by)))
+
+
+@cli.command()
+def apply(
+    file: Annotated[Path | None, typer.Argument(help="The YAML config.")] = None,
+    version: Annotated[int | None, typer.Option(help="Apply this earlier version instead.")] = None,
+    over: Annotated[
+        int | None, typer.Option(help="Refuse unless this is still the current version.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only print what would change.")
+    ] = False,
+    url: Url = LOCAL_URL,
+) -> None:
+    """Send a config to a running service, and print what changes. Uses BANDITD_ADMIN_TOKEN."""
+    from .applying import apply_config
+
+    if (file is None) == (version is None):
+        fail("Give either a file or --version.")
+    apply_config(url, file or int(version or 0), over, dry_run)
+
+
+@cli.command()
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from ..policies import Config
+
+    print_json(Config.model_json_schema() | {"title": "banditd config"})
+
+
+@cli.command()
+def demo(port: Annotated[int, typer.Option(min=1, max=65_535)] = 8000) -> None:
+    """Watch a bandit find the best arm: a throwaway store, simulated visitors, and a shop page."""
+    from ..service.errors import StartupError
+    from .demo import run_demo
+
+    try:
+        run_demo(port)
+    except StartupError as error:
+        fail(error)

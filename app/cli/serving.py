@@ -8,8 +8,11 @@ import os
 import secrets
 import signal
 import sys
+import tempfile
 import threading
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import uvicorn
@@ -18,21 +21,22 @@ from starlette.types import ASGIApp
 
 from ..api.access import Access
 from ..api.application import create_application
+from ..api.protocol import KEEP_ALIVE_SECONDS, ImpatientProtocol
 from ..service.errors import StartupError
 from ..service.service import Service
 from ..store.errors import StoreUnfitError
 from ..store.private import private_redis
+from .logs import log_to_stderr
 from .settings import Settings, read_settings
 
 log = logging.getLogger(__name__)
 
-# uvicorn's 5 s is shorter than load balancers keep idle connections, which causes 502s.
-KEEP_ALIVE_SECONDS = 75
 SECONDS_TO_DRAIN = 10
+MOST_CONNECTIONS = 10_000  # for each worker
 
 
 def run_service(settings: Settings) -> None:
-    _log_to_stderr()
+    log_to_stderr()
     _unwind_on_signals()
     with ExitStack() as stack:
         if settings.redis_url is None:
@@ -43,7 +47,11 @@ def run_service(settings: Settings) -> None:
                 raise StartupError(str(error)) from None
             log.info("Running a private Redis, with its data in %s", folder)
             settings.admin_token = settings.admin_token or _kept_token(folder / "admin-token")
-        asyncio.run(_check_setup(settings))
+        if settings.workers > 1:
+            meters = stack.enter_context(tempfile.TemporaryDirectory(prefix="banditd-meters-"))
+            settings.meters_folder = Path(meters)
+        if not asyncio.run(_check_setup(settings)):
+            stack.enter_context(_checking_setup_later(settings))
         settings.hand_to_workers()
         uvicorn.run(
             f"{__name__}:{create_worker.__name__}",
@@ -52,7 +60,7 @@ def run_service(settings: Settings) -> None:
             port=settings.port,
             workers=settings.workers,
             loop="uvloop",
-            http="httptools",
+            http=ImpatientProtocol,
             ws="none",
             lifespan="on",
             log_config=None,
@@ -60,27 +68,45 @@ def run_service(settings: Settings) -> None:
             proxy_headers=False,
             server_header=False,
             date_header=False,
+            limit_concurrency=MOST_CONNECTIONS,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=SECONDS_TO_DRAIN,
         )
 
 
 def create_worker() -> ASGIApp:
-    _log_to_stderr()
+    log_to_stderr()
     _stop_with_parent()
     settings = read_settings()
-    application = create_application(_service(settings), Access(settings.tokens()))
-    _calm_the_garbage_collector()
+    service = Service(settings.redis(), settings.config, settings.meters_folder)
+    application = create_application(service, Access(settings.tokens()), settings.cors_origins)
+    _keep_pauses_short()
     return application
 
 
-async def _check_setup(settings: Settings) -> None:
-    await _service(settings).check_setup()
+async def _check_setup(settings: Settings) -> bool:
+    return await Service(settings.redis(), settings.config).check_setup()
 
 
-def _service(settings: Settings) -> Service:
-    assert settings.redis_url is not None
-    return Service(settings.redis_url.get_secret_value(), settings.config)
+@contextmanager
+def _checking_setup_later(settings: Settings) -> Iterator[None]:
+    """Workers wait for a Redis that is away. If it comes and is unfit, stop them and say why."""
+    failures = []
+
+    def check() -> None:
+        try:
+            while not asyncio.run(_check_setup(settings)):
+                time.sleep(1)
+        except StartupError as error:
+            failures.append(error)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=check, daemon=True).start()
+    try:
+        yield
+    finally:
+        if failures:
+            raise failures[0]
 
 
 def _kept_token(path: Path) -> SecretStr:
@@ -93,10 +119,6 @@ def _kept_token(path: Path) -> SecretStr:
     return SecretStr(token)
 
 
-def _log_to_stderr() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-
-
 def _unwind_on_signals() -> None:
     """uvicorn raises SIGTERM again once it has drained, which by default would orphan Redis."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -104,10 +126,12 @@ def _unwind_on_signals() -> None:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
 
 
-def _calm_the_garbage_collector() -> None:
-    """Scanning the imported modules pauses every request, and a batch in flight is no garbage."""
+def _keep_pauses_short() -> None:
+    # Scanning the imported modules pauses every request, and a batch in flight is no garbage.
     gc.freeze()
     gc.set_threshold(50_000)
+    # By default, a thread that builds a report keeps the event loop waiting for 5 ms at a time.
+    sys.setswitchinterval(0.0002)
 
 
 def _stop_with_parent() -> None:

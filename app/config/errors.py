@@ -31,4 +31,5 @@ class ConfigError(Exception):
 
     def __init__(self, source: str, problems: Iterable[Problem]) -> None:
         self.problems = sorted(problems, key=lambda problem: problem.line or 0)
-        super().__init__("\n".join(problem.describe(source) for problem in self.problems))
+        self.lines = [problem.describe(source) for problem in self.problems]
+        super().__init__("\n".join(self.lines))

@@ -10,15 +10,19 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
     PlainSerializer,
     ValidationError,
+    WithJsonSchema,
 )
-from pydantic_core import InitErrorDetails, PydanticCustomError
+from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError, core_schema
 
 from .errors import Location
 
 Problems = Iterator[tuple[Location, str]]
 
+NAME = "[A-Za-z0-9._-]{1,64}"
 SECONDS_PER = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 MAX_DURATION_DAYS = 3_650
 
@@ -40,9 +44,24 @@ class Section(BaseModel):
             raise ValidationError.from_exception_data(type(self).__name__, errors)
 
 
-def name_as_mapping(value: Any) -> Any:
-    """Let `green` stand for `{name: green}`."""
-    return {"name": value} if isinstance(value, str) else value
+class NameOrMapping:
+    """An annotation that lets `green` stand for `{name: green}`."""
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(
+            lambda value: {"name": value} if isinstance(value, str) else value, handler(source)
+        )
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        mapping = handler(schema)
+        names = mapping.get("discriminator", {}).get("mapping")
+        return {
+            "anyOf": [{"enum": list(names)} if names else {"type": ["string", "number"]}, mapping]
+        }
 
 
 def format_duration(seconds: int) -> str:
@@ -63,15 +82,20 @@ def parse_duration(value: Any) -> int:
 
 def _check_name(name: str) -> str:
     # Dots alone are path segments, which no URL can carry.
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,64}", name) or not name.strip("."):
+    if not re.fullmatch(NAME, name) or not name.strip("."):
         raise ValueError("a name is 1 to 64 letters, digits, '.', '_' or '-', and not dots alone")
     return name
 
 
-Name = Annotated[str, AfterValidator(_check_name)]
+Name = Annotated[
+    str,
+    AfterValidator(_check_name),
+    WithJsonSchema({"type": ["string", "number"], "pattern": f"^{NAME}$"}),
+]
 Seconds = Annotated[
     int,
-    BeforeValidator(parse_duration, json_schema_input_type=str),
+    BeforeValidator(parse_duration),
+    WithJsonSchema({"type": "string", "pattern": "^[0-9]+ ?[dhmsDHMS]$"}),
     PlainSerializer(format_duration),
 ]
 Fraction = Annotated[float, Field(ge=0, le=1)]

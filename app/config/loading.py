@@ -1,6 +1,7 @@
 """From a file to a valid config, or to every reason why it is not one."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Generic
 
@@ -9,14 +10,15 @@ from pydantic_core import ErrorDetails
 
 from .document import Document
 from .errors import ConfigError, Location, Problem
-from .fields import Problems
-from .model import Config, PolicyT
+from .fields import Problems, Section
+from .model import Config, Experiment, PolicyT
+from .parts import Arm, Layer, Metric, PolicySettings, Prior
 
 MAX_CONFIG_BYTES = 5 * 1024 * 1024
 
+PARTS: dict[str, type[Section]] = {"arms": Arm, "metrics": Metric, "prior": Prior, "layer": Layer}
 CAUSES = {
     "missing": "is required",
-    "extra_forbidden": "is not a known key",
     "model_type": "must be a mapping of keys to values",
     "dict_type": "must be a mapping of keys to values",
     "model_attributes_type": "must be a name, or a mapping with a name",
@@ -36,6 +38,7 @@ CAUSES = {
 class LoadedConfig(Generic[PolicyT]):
     config: Config[PolicyT]
     source: str
+    content: bytes
     document: Document
 
     def refuse(self, problems: Problems) -> None:
@@ -70,7 +73,7 @@ def parse_config(
         raise ConfigError(source, document.problems + found) from None
     if document.problems:
         raise ConfigError(source, document.problems)
-    return LoadedConfig(config, source, document)
+    return LoadedConfig(config, source, content, document)
 
 
 def _place(error: ErrorDetails) -> Location:
@@ -81,6 +84,33 @@ def _place(error: ErrorDetails) -> Location:
 
 
 def cause_of(error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden":
+        typed, known = str(error["loc"][-1]), _keys_beside(error["loc"])
+        if nearest := get_close_matches(typed.lower(), known, n=1):
+            return f"is not a known key; did you mean '{nearest[0]}'?"
+        return f"is not a known key; the keys here are {', '.join(known)}"
     if template := CAUSES.get(error["type"]):
         return template.format(**error.get("ctx", {}))
     return error["msg"].replace("Input should", "must")
+
+
+def _keys_beside(place: Location) -> list[str]:
+    """The keys of the mapping that `place` is in."""
+    parents = [step for step in place[:-1] if isinstance(step, str)]
+    section: type[Section]
+    match parents:
+        case []:
+            section = Config
+        case ["experiments", _]:
+            section = Experiment
+        case [*_, "policy", name] if policy := _policy_named(name, PolicySettings):
+            section = policy
+        case _:
+            section = PARTS[parents[-1]]
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _policy_named(name: str, base: type[PolicySettings]) -> type[PolicySettings] | None:
+    if base.model_fields["name"].default == name:
+        return base
+    return next(filter(None, (_policy_named(name, each) for each in base.__subclasses__())), None)

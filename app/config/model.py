@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import combinations
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from .fields import Fraction, Name, Problems, Seconds, Section, name_as_mapping
+from .fields import Fraction, Name, NameOrMapping, Problems, Seconds, Section
 from .parts import Arm, Layer, Metric, PolicySettings, Prior
 
 MAX_EXPERIMENTS = 1_000
@@ -28,13 +28,11 @@ class Experiment(Section, Generic[PolicyT]):
     switch_every: Seconds | None = None
     window: Seconds
     control: Name | None = None
-    arms: list[Annotated[Arm, BeforeValidator(name_as_mapping)]] = Field(
-        min_length=1, max_length=MAX_ARMS
-    )
+    arms: list[Annotated[Arm, NameOrMapping()]] = Field(min_length=1, max_length=MAX_ARMS)
     prior: Prior | None = None
     policy: PolicyT = Field(default="thompson", validate_default=True)
     primary: Name | None = None
-    metrics: list[Annotated[Metric, BeforeValidator(name_as_mapping)]] = Field(
+    metrics: list[Annotated[Metric, NameOrMapping()]] = Field(
         default=[Metric(name="conversion")], min_length=1, max_length=MAX_METRICS
     )
     segments: list[Name] = Field(default=[], max_length=MAX_SEGMENTS)

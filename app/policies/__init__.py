@@ -2,10 +2,10 @@
 
 from typing import Annotated, TypeAlias
 
-from pydantic import BeforeValidator, Discriminator
+from pydantic import Discriminator
 
 from ..config import model
-from ..config.fields import name_as_mapping
+from ..config.fields import NameOrMapping
 from .epsilon_greedy import EpsilonGreedy
 from .fixed import Fixed
 from .softmax import Softmax
@@ -15,7 +15,7 @@ from .ucb1 import Ucb1
 AnyPolicy: TypeAlias = Annotated[
     Thompson | EpsilonGreedy | Softmax | Ucb1 | Fixed,
     Discriminator("name"),
-    BeforeValidator(name_as_mapping),
+    NameOrMapping(),
 ]
 
 Experiment: TypeAlias = model.Experiment[AnyPolicy]

@@ -28,7 +28,8 @@ class Thompson(Bandit):
         if self.goal == "earn":
             return earning
         confirming = _confirming_share(beliefs) * _rivals(beliefs, posterior)
-        return confirming + earning * (1 - confirming.sum(axis=-1, keepdims=True))
+        left: Floats = 1 - confirming.sum(axis=-1, keepdims=True)
+        return confirming + left * earning
 
 
 def _confirming_share(beliefs: Beliefs) -> Floats:

@@ -9,105 +9,126 @@ from ..store import units
 from ..store.batching import Batcher
 from ..store.errors import StoreError
 from ..store.link import Link
-from .errors import InvalidError, UnknownExperimentError
+from .crawlers import is_crawler
+from .errors import MissingIdError, NotFoundError
 from .hashing import STORAGE_BYTES, digest_of
 from .live import LiveExperiment
 from .messages import Assignment, AssignRequest, AssignStatus
+from .meters import Meters
 from .snapshot import ATTEMPTS, Snapshot
 
-Visit = tuple[AssignRequest, bytes, bool]  # the request, its unit's digest, whether it may enter
+# The request, its User-Agent header, its unit's digest, and whether that may enter.
+Visit = tuple[AssignRequest, bytes, bytes, bool]
 
 
 class Assigner:
-    def __init__(self, link: Link, snapshot: Snapshot) -> None:
-        self._link = link
-        self._snapshot = snapshot
+    def __init__(self, link: Link, snapshot: Snapshot, meters: Meters) -> None:
+        self._link, self._snapshot, self._meters = link, snapshot, meters
         self._batcher = Batcher(self._assign_together)
 
-    def assign(self, request: AssignRequest) -> Awaitable[Assignment]:
+    def assign(self, request: AssignRequest, user_agent: bytes) -> Awaitable[Assignment]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
         experiment = self._snapshot.find(request.experiment)
-        if experiment.entry.archived:
-            raise UnknownExperimentError(f"'{experiment.name}' is archived and assigns no more.")
-        unit_id = experiment.unit_id(request, self._snapshot.now())
+        if experiment.archived:
+            raise NotFoundError(f"'{experiment.name}' is archived and assigns no more.")
+        unit_id = experiment.unit_id(request, self._snapshot.now)
         if unit_id is None:
             if experiment.id_field:
-                raise InvalidError(f"'{experiment.name}' needs a {experiment.id_field}.")
+                raise MissingIdError(f"'{experiment.name}' needs a {experiment.id_field}.")
             unit_id = secrets.token_hex(16)
-        if overridden := _override(experiment, request):
+        if request.force is not None or experiment.shown_to_all:
             answered = asyncio.get_running_loop().create_future()
-            answered.set_result(overridden)
+            answered.set_result(_overridden(experiment, request.force))
             return answered
         digest = digest_of(experiment.name, unit_id)
-        return self._batcher.submit(
-            experiment, (request, digest, experiment.admits(unit_id, digest))
-        )
+        agent = user_agent if request.user_agent is None else request.user_agent.encode()
+        admitted = experiment.admits(unit_id, digest) and not (agent and is_crawler(agent))
+        return self._batcher.submit(experiment, (request, user_agent, digest, admitted))
 
     async def _assign_together(
         self, experiment: LiveExperiment, visits: list[Visit]
     ) -> Sequence[Assignment | BaseException]:
-        with suppress(StoreError):
+        with suppress(StoreError, TimeoutError):
+            if logins := experiment.logins([visit[0] for visit in visits]):
+                await units.link_logins(self._link, experiment.keys, logins)
             for _ in range(ATTEMPTS):
-                if answers := await self._enrol(experiment, visits):
-                    return answers
-                await self._snapshot.catch_up(experiment)
+                draws = _draws(experiment, visits)
+                if stored := await units.enrol(
+                    self._link, experiment.keys, experiment.period, draws
+                ):
+                    experiment.note_activity()
+                    return _answers(experiment, visits, stored)
+                await self._link.within_timeout(self._snapshot.catch_up(experiment))
                 if self._snapshot.find(experiment.name) is not experiment:
                     return await self._under_new_config(visits)
-        return [_unenrolled(experiment, visit, "degraded") for visit in visits]
-
-    async def _enrol(
-        self, experiment: LiveExperiment, visits: list[Visit]
-    ) -> list[Assignment] | None:
-        arm_for = experiment.wheel.arm_for
-        draws = [
-            (
-                digest[STORAGE_BYTES],
-                arm_for(digest) if admitted and request.enroll else units.NO_ARM,
-                experiment.segment_bits(request.segments) if request.segments else 0,
-            )
-            for request, digest, admitted in visits
-        ]
-        stored = await units.enrol(self._link, experiment.keys, experiment.period, draws)
-        if stored is None:
-            return None
-        arms, answers = experiment.entry.arms, []
-        for visit, (standing, index, probability) in zip(visits, stored, strict=True):
-            if standing == units.ABSENT:
-                answers.append(_unenrolled(experiment, visit, "preview"))
-                continue
-            arm = arms[index]
-            status: AssignStatus = "returning"
-            if standing == units.NEW:
-                status = "new"
-                experiment.note_activity()
-            elif arm not in experiment.payloads:
-                status, arm = "retired", experiment.control
-            unit = visit[1][STORAGE_BYTES].hex()
-            answers.append(_answer(experiment, arm, status, probability, unit))
-        return answers
+        return await self._without_writing(experiment, visits)
 
     async def _under_new_config(self, visits: list[Visit]) -> Sequence[Assignment | BaseException]:
-        async def again(request: AssignRequest) -> Assignment:
-            return await self.assign(request)
+        async def again(request: AssignRequest, user_agent: bytes) -> Assignment:
+            return await self.assign(request, user_agent)
 
-        return await asyncio.gather(*(again(visit[0]) for visit in visits), return_exceptions=True)
-
-
-def _override(experiment: LiveExperiment, request: AssignRequest) -> Assignment | None:
-    """The answers that do not depend on what is stored."""
-    if request.force is not None:
-        if request.force not in experiment.payloads:
-            raise experiment.lacks("arm", request.force, experiment.payloads)
-        return _answer(experiment, request.force, "forced")
-    if arm := experiment.shown_to_all:
-        return _answer(
-            experiment, arm, "paused" if experiment.definition.status == "paused" else "winner"
+        return await asyncio.gather(
+            *(again(*visit[:2]) for visit in visits), return_exceptions=True
         )
-    return None
+
+    async def _without_writing(
+        self, experiment: LiveExperiment, visits: list[Visit]
+    ) -> list[Assignment]:
+        """A Redis that only refuses writes can still tell who is enrolled."""
+        keys = [digest[STORAGE_BYTES] for _, _, digest, _ in visits]
+        try:
+            stored = await units.look_up(self._link, experiment.keys, keys)
+        except StoreError:
+            answers = [_unenrolled(experiment, visit, "degraded") for visit in visits]
+        else:
+            answers = _answers(experiment, visits, stored)
+        self._meters.degraded[experiment.name] += sum(a["status"] == "degraded" for a in answers)
+        return answers
+
+
+def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[units.Draw]:
+    arm_for = experiment.wheel.arm_for
+    return [
+        (
+            digest[STORAGE_BYTES],
+            arm_for(digest) if admitted and request.enroll else units.NO_ARM,
+            experiment.segment_bits(request.segments) if request.segments else 0,
+        )
+        for request, _, digest, admitted in visits
+    ]
+
+
+def _answers(
+    experiment: LiveExperiment, visits: list[Visit], stored: list[units.Enrolment]
+) -> list[Assignment]:
+    arms, payloads, answers = experiment.entry.arms, experiment.payloads, []
+    for visit, (unit, standing, index, probability) in zip(visits, stored, strict=True):
+        if index >= len(arms):  # not enrolled; or, in a lookup, in an arm that we do not know yet
+            answers.append(
+                _unenrolled(experiment, visit, "degraded" if visit[0].enroll else "preview")
+            )
+        elif arms[index] in payloads:
+            status: AssignStatus = "new" if standing == units.NEW else "returning"
+            answers.append(_answer(experiment, arms[index], status, probability, unit.hex()))
+        else:
+            answers.append(
+                _answer(experiment, experiment.control, "retired", probability, unit.hex())
+            )
+    return answers
+
+
+def _overridden(experiment: LiveExperiment, force: str | None) -> Assignment:
+    """The answers that do not depend on what is stored."""
+    if force is None:
+        paused = experiment.definition.status == "paused"
+        return _answer(experiment, str(experiment.shown_to_all), "paused" if paused else "winner")
+    if force not in experiment.payloads:
+        raise experiment.lacks("arm", force, experiment.payloads)
+    return _answer(experiment, force, "forced")
 
 
 def _unenrolled(experiment: LiveExperiment, visit: Visit, status: AssignStatus) -> Assignment:
-    _, digest, admitted = visit
+    *_, digest, admitted = visit
     if not admitted:
         return _answer(experiment, experiment.control, "excluded")
     return _answer(experiment, experiment.entry.arms[experiment.wheel.arm_for(digest)], status)

@@ -11,7 +11,19 @@ class InvalidError(RefusedError):
     """The request is wrong, and sending it again will not help."""
 
 
-class UnknownExperimentError(RefusedError):
+class MissingIdError(InvalidError):
+    pass
+
+
+class NotFoundError(RefusedError):
+    pass
+
+
+class ConflictError(RefusedError):
+    pass
+
+
+class VersionMismatchError(RefusedError):
     pass
 
 
@@ -20,10 +32,10 @@ class ServerOnlyError(RefusedError):
 
 
 class UnavailableError(RefusedError):
-    """Redis is away; the same request is safe to send again."""
+    """The same request is safe to send again."""
 
-    def __init__(self) -> None:
-        super().__init__("Redis is not available; it is safe to send this again.")
+    def __init__(self, cause: str = "Redis is not available") -> None:
+        super().__init__(f"{cause}; it is safe to send this again.")
 
 
 class StartupError(Exception):

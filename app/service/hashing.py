@@ -13,6 +13,10 @@ def digest_of(experiment: str, unit_id: str) -> bytes:
     return sha256(f"{experiment}:{unit_id}".encode()).digest()
 
 
+def unit_key(experiment: str, unit_id: str) -> bytes:
+    return digest_of(experiment, unit_id)[STORAGE_BYTES]
+
+
 def traffic_position(digest: bytes) -> float:
     return _fraction(digest[TRAFFIC_BYTES])
 

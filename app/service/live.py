@@ -1,12 +1,12 @@
 """An experiment as one worker serves it: one revision of its entry, and the latest period seen."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..config.parts import Metric
 from ..store.periods import Head
 from .entries import Entry
 from .errors import InvalidError, quoted
-from .hashing import Wheel, layer_position, traffic_position
+from .hashing import Wheel, layer_position, traffic_position, unit_key
 from .messages import UnitIds
 
 
@@ -16,6 +16,7 @@ class LiveExperiment:
         self.stored_form = stored_form
         self.entry = entry = Entry.model_validate_json(stored_form)
         self.definition = definition = entry.definition
+        self.archived = entry.archived
         self.keys = entry.keys()
         self.payloads = {arm.name: arm.payload for arm in definition.arms}  # of the listed arms
         self.control = definition.control_arm.name
@@ -25,12 +26,13 @@ class LiveExperiment:
         self._segment_bits = {name: 1 << entry.segments.index(name) for name in definition.segments}
 
         self.period = 0
-        self.wheel = Wheel([], [])
+        # Until Redis has told us the weights, a degraded answer is the control.
+        self.wheel = Wheel(entry.arms, [arm == self.control for arm in entry.arms])
         self.review_at = 0.0  # on the monotonic clock: when to see whether the period is over
 
     @property
     def status(self) -> str:
-        return "archived" if self.entry.archived else self.definition.status
+        return "archived" if self.archived else self.definition.status
 
     def follow(self, head: Head) -> bool:
         """Draw from the head's period, unless that belongs to another revision of the config."""
@@ -48,12 +50,20 @@ class LiveExperiment:
     def note_activity(self) -> None:
         self.review_at = 0.0
 
-    def unit_id(self, ids: UnitIds, now: float) -> str | None:
+    def unit_id(self, ids: UnitIds, now: Callable[[], float]) -> str | None:
         """The id that this experiment hashes, if the request has it."""
         given: str | None = getattr(ids, self.id_field) if self.id_field else None
         if given and (slot_length := self.definition.switch_every):
-            return f"{given}:{int(now // slot_length)}"
+            return f"{given}:{int(now() // slot_length)}"
         return given
+
+    def logins(self, requests: Iterable[UnitIds]) -> list[tuple[bytes, bytes]]:
+        """The keys of users who have logged in, each with that of their earlier, anonymous id."""
+        return [
+            (unit_key(self.name, each.user_id), unit_key(self.name, each.previous_id))
+            for each in requests
+            if each.previous_id and each.user_id and self.definition.unit == "user"
+        ]
 
     def admits(self, unit_id: str, digest: bytes) -> bool:
         """Whether this unit may enter, if it is new."""

@@ -1,4 +1,4 @@
-"""What callers send to /assign and /reward, and what they get back."""
+"""What callers send to /assign, /reward and /forget, and what they get back."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -37,14 +37,20 @@ AssignStatus = Literal[
 RewardStatus = Literal["recorded", "duplicate", "late", "unassigned"]
 
 
+STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
 class UnitIds(BaseModel):
     """The experiment's `unit` picks the id that it needs."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    model_config = STRICT
 
     user_id: Id | None = None
     session_id: Id | None = None
     cluster_id: Id | None = None
+    previous_id: Id | None = Field(
+        None, description="The anonymous id that `user_id` had before logging in."
+    )
 
 
 class AssignRequest(UnitIds):
@@ -58,6 +64,9 @@ class AssignRequest(UnitIds):
     )
     enroll: bool = Field(True, description="If false, a new unit is not stored or counted.")
     force: str | None = Field(None, description="An arm to show, without storing or counting.")
+    user_agent: str | None = Field(
+        None, description="The visitor's, if a back end calls. Crawlers are not counted."
+    )
 
 
 class Assignment(TypedDict):
@@ -86,3 +95,16 @@ class RewardRequest(UnitIds):
 class Receipt(TypedDict):
     status: RewardStatus
     arms: dict[str, str]
+
+
+class ForgetRequest(BaseModel):
+    model_config = STRICT | ConfigDict(json_schema_extra={"examples": [{"user_id": "u1"}]})
+
+    user_id: Id | None = None
+    session_id: Id | None = None
+
+
+class Erasure(TypedDict):
+    """The experiments that had a record of them."""
+
+    experiments: list[str]

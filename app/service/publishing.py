@@ -7,9 +7,11 @@ import time
 
 from ..policies.allocation import next_weights
 from ..stats.periods import Growth, period_length
+from ..stats.sample_ratio import check_sample_ratio
 from ..stats.speed_guard import speeds_differ
 from ..store.link import Link
 from ..store.periods import Counts, Head, NextPeriod, open_period, read_head
+from .events import about
 from .live import LiveExperiment
 from .tables import period_table, read_metric
 
@@ -28,10 +30,12 @@ class Publisher:
         self._table_slots = asyncio.Semaphore(TABLES_IN_MEMORY)
 
     async def review(self, experiment: LiveExperiment) -> bool:
-        """Bring it to a current period. False if a newer config has taken over."""
+        """Bring it to a current period. False if the store has moved on from its config."""
         # Set first, so that activity during the review asks for another.
         experiment.review_at = time.monotonic() + LONGEST_SECONDS_UNREVIEWED
         head = await read_head(self._link, experiment.keys)
+        if head.period == 0 < experiment.period:  # deleted or lost; the catalog says which
+            return False
         if head.revision < experiment.entry.revision or _seconds_left(experiment, head) <= 0:
             async with self._table_slots:
                 head = await self._open_next(experiment, head)
@@ -45,20 +49,27 @@ class Publisher:
         if head.period != ending.period or head.revision > experiment.entry.revision:
             return head
         period = await asyncio.to_thread(_plan_period, experiment, counts)
-        return await open_period(self._link, experiment.keys, head.period, period)
+        return await open_period(self._link, experiment.keys, head, period)
 
 
 def _plan_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
-    entry, definition = experiment.entry, experiment.definition
+    name, entry, definition = experiment.name, experiment.entry, experiment.definition
     table = period_table(experiment, definition.primary_metric, counts)
     primary = entry.metric_index(definition.primary_metric.name)
     tripped = counts.head.guard_tripped(primary)
     if not tripped and speeds_differ(table):
         tripped = True
-        log.warning("The arms of %s convert at different speeds", experiment.name)
+        log.warning(
+            "The arms of %s convert at different speeds", name, extra=about("speed_guard", name)
+        )
+    alarm = check_sample_ratio(table).alarm
+    if alarm and not counts.head.sample_ratio_alarm:
+        log.warning(
+            "The units of %s do not match its weights", name, extra=about("sample_ratio", name)
+        )
     weights = next_weights(definition, entry.arms, table, tripped)
     if not (weights.min() >= 0 and math.isclose(weights.sum(), 1, abs_tol=1e-6)):
-        log.error("The policy of %s gave weights %s; starting afresh", experiment.name, weights)
+        log.error("The policy of %s gave weights %s; starting afresh", name, weights)
         weights = next_weights(definition, entry.arms, table.during(slice(0)))
     return NextPeriod(
         revision=entry.revision,
@@ -66,16 +77,17 @@ def _plan_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
         listed=[arm in experiment.payloads for arm in entry.arms],
         diverted=entry.archived or experiment.shown_to_all is not None,
         primary=primary,
-        metrics=[entry.metric_index(name) for name in experiment.metrics],
+        metrics=[entry.metric_index(metric) for metric in experiment.metrics],
         guard_tripped=tripped,
+        sample_ratio_alarm=alarm,
     )
 
 
 def _seconds_left(experiment: LiveExperiment, head: Head) -> float:
     primary = experiment.entry.metric_index(experiment.definition.primary_metric.name)
     length = period_length(
-        units=Growth(head.units_before, head.units),
-        rewards=Growth(head.recorded_before, head.tally("recorded", primary)),
+        units=Growth(head.units_before, sum(head.units)),
+        rewards=Growth(head.recorded_before, sum(head.recorded(primary))),
         experiment_age=head.now - head.first_unit_at,
         window=experiment.definition.window,
     )

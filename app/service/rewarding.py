@@ -9,13 +9,14 @@ from ..store import units
 from ..store.batching import Batcher
 from ..store.errors import StoreError
 from ..store.link import Link
-from .errors import InvalidError, ServerOnlyError, UnavailableError, UnknownExperimentError
-from .hashing import STORAGE_BYTES, digest_of, event_digest
+from .errors import InvalidError, NotFoundError, ServerOnlyError, UnavailableError
+from .hashing import event_digest, unit_key
 from .live import LiveExperiment
 from .messages import Receipt, RewardRequest, RewardStatus
 from .snapshot import ATTEMPTS, Snapshot
 
 STATUSES: Sequence[RewardStatus] = get_args(RewardStatus)  # in the order of the store's outcomes
+MOST_WAITING = 100_000  # one reward is a credit in each experiment that has its metric
 
 Credit = tuple[int, str | None] | None  # the outcome and the arm; None if Redis did not confirm
 
@@ -31,6 +32,10 @@ class Rewarder:
         named = request.experiment is not None
         experiments, metric = self._addressees(request)
         value, event = _amount(metric, request, from_server) if metric else (0.0, b"")
+        if self._batcher.waiting + len(experiments) > MOST_WAITING:
+            raise UnavailableError(
+                f"Over {MOST_WAITING:,} credits are waiting, so send fewer at once"
+            )
         credits = {}
         for experiment in experiments:
             unit = self._unit(experiment, request)
@@ -42,7 +47,9 @@ class Rewarder:
             own = experiment.metric(request.metric)
             counted = min(value, own.max or 1.0)
             reward = unit, event, counted, counted < value, named
-            credits[experiment.name] = self._batcher.submit((experiment.name, own.name), reward)
+            credits[experiment.name] = self._batcher.submit(
+                (experiment.name, own.name), (request, reward)
+            )
         return _receipt(credits)
 
     def _addressees(self, request: RewardRequest) -> tuple[list[LiveExperiment], Metric | None]:
@@ -61,22 +68,26 @@ class Rewarder:
 
     def _unit(self, experiment: LiveExperiment, request: RewardRequest) -> bytes | None:
         """An assignment_id names a unit of one experiment, so a reward to all prefers other ids."""
-        unit_id = experiment.unit_id(request, self._snapshot.now())
+        unit_id = experiment.unit_id(request, self._snapshot.now)
         exact = request.experiment is not None or experiment.definition.switch_every
         if request.assignment_id and (exact or unit_id is None):
             return bytes.fromhex(request.assignment_id)
-        return None if unit_id is None else digest_of(experiment.name, unit_id)[STORAGE_BYTES]
+        return None if unit_id is None else unit_key(experiment.name, unit_id)
 
     async def _credit_together(
-        self, target: tuple[str, str], rewards: list[units.Reward]
+        self, target: tuple[str, str], items: list[tuple[RewardRequest, units.Reward]]
     ) -> Sequence[Credit]:
         name, metric = target
-        with suppress(StoreError, UnknownExperimentError):
+        with suppress(StoreError, NotFoundError):
+            experiment = self._snapshot.find(name)
+            if logins := experiment.logins([request for request, _ in items]):
+                await units.link_logins(self._link, experiment.keys, logins)
             for _ in range(ATTEMPTS):
-                if credits := await self._credit(self._snapshot.find(name), metric, rewards):
+                if credits := await self._credit(experiment, metric, [each for _, each in items]):
                     return credits
-                await self._snapshot.refresh()
-        return [None] * len(rewards)
+                await self._snapshot.catch_up(experiment)
+                experiment = self._snapshot.find(name)
+        return [None] * len(items)
 
     async def _credit(
         self, experiment: LiveExperiment, metric: str, rewards: list[units.Reward]

@@ -1,30 +1,34 @@
-"""One worker's service: its parts wired together, and the loop that keeps them current."""
+"""One worker's service: its parts wired together, and the loops that keep them current."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from ..config.errors import ConfigError
-from ..config.loading import load_config
-from ..policies import Config
-from ..store.catalog import read_catalog
-from ..store.errors import StoreUnavailableError, StoreUnfitError
-from ..store.link import Link, ServerInfo
-from ..store.server_program import OLDEST_MAJOR_VERSION
-from .applying import apply_config
+from ..store.catalog import read_catalog, require_writable
+from ..store.errors import StoreError, StoreUnavailableError, StoreUnfitError
+from ..store.link import Link, RedisSettings
+from ..store.periods import Head, read_head
 from .assigning import Assigner
-from .errors import StartupError
+from .config_file import ConfigFile
+from .configuring import Applied, Configurer
+from .erasing import Eraser
+from .errors import ConflictError, StartupError
+from .events import about
+from .live import LiveExperiment
+from .meters import Meters, Reading
+from .monitoring import Scrape
 from .reporting.reporter import Reporter
 from .rewarding import Rewarder
 from .snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
-TICK_SECONDS = 0.5
+TICK_SECONDS = 0.25
 
 
 class RedisHealth(BaseModel):
@@ -40,109 +44,156 @@ class Health(BaseModel):
 
 
 class Service:
-    def __init__(self, redis_url: str, config_path: Path | None) -> None:
-        self._link = link = Link(redis_url)
-        self._snapshot = snapshot = Snapshot(link)
-        self.assigner = Assigner(link, snapshot)
+    def __init__(
+        self, redis: RedisSettings, config_path: Path | None, meters_folder: Path | None = None
+    ) -> None:
+        self.meters = Meters(meters_folder)
+        self._link = link = Link(redis, self.meters.redis.observe)
+        self.configurer = Configurer(link)
+        self.snapshot = snapshot = Snapshot(link, self.configurer)
+        self.assigner = Assigner(link, snapshot, self.meters)
         self.rewarder = Rewarder(link, snapshot)
         self.reporter = Reporter(link, snapshot)
-        self._config_path = config_path
-        self._config_error: str | None = None
-        self._server: ServerInfo | None = None
-        self._trouble: str | None = None
+        self.eraser = Eraser(link, snapshot, self.reporter)
+        self._file = ConfigFile(config_path, self.configurer) if config_path else None
+        self._durable: bool | None = None
+        self._writable = False
+        self._obstacle: str | None = None
 
     def health(self) -> Health:
+        error = self._file.error if self._file else None
+        well = self.snapshot.loaded and self._writable and self._link.all_nodes_up
         return Health(
-            ready=self._snapshot.loaded,
-            redis=RedisHealth(
-                well=self._snapshot.loaded and self._trouble is None,
-                durable=self._server.durable if self._server else None,
-            ),
-            config_version=self._snapshot.version,
-            config_error=self._config_error,
+            ready=self.snapshot.loaded,
+            redis=RedisHealth(well=well and not self._obstacle, durable=self._durable),
+            config_version=self.snapshot.version,
+            config_error=str(error) if error else None,
         )
+
+    async def put_config(
+        self, content: bytes, source: str, dry_run: bool, over: int | None
+    ) -> Applied:
+        if self._file and not dry_run:
+            raise ConflictError("This service follows its --config file; change that file instead.")
+        applied = await self.configurer.apply(
+            await self.configurer.parse(content, source), dry_run, over
+        )
+        with suppress(StoreError):  # it is applied, and the next tick will load it
+            await self.snapshot.refresh()
+        return applied
+
+    async def metrics(self) -> bytes:
+        async def with_head(experiment: LiveExperiment) -> tuple[LiveExperiment, Head | None]:
+            with suppress(StoreError):
+                return experiment, await read_head(self._link, experiment.keys)
+            return experiment, None
+
+        known = self.snapshot.experiments() if self.snapshot.loaded else []
+        experiments = await asyncio.gather(*map(with_head, known))
+        workers = [self._reading(), *self.meters.of_other_workers()]
+        scrape = Scrape(workers, experiments, self.health().redis.well, self.snapshot.version)
+        return await asyncio.to_thread(scrape.render)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await self._tick()
-        loop = asyncio.create_task(self._tick_forever())
+        await self._follow_config()
+        loops = [  # apart, so that one that waits for a slow shard holds up no other
+            asyncio.create_task(_repeat(step, seconds))
+            for step, seconds in (
+                (self._follow_config, TICK_SECONDS),
+                (self.snapshot.publish_due_periods, TICK_SECONDS),
+                (self._publish_reading, TICK_SECONDS),
+                (self._check_writes, 1),
+                (self._link.rediscover, 1),
+                (self._finish_deletions, 30),
+            )
+        ]
         try:
             yield
         finally:
-            loop.cancel()
-            with suppress(asyncio.CancelledError):
-                await loop
+            for loop in loops:
+                loop.cancel()
+            await asyncio.wait(loops)
             await self._link.close()
 
-    async def check_setup(self) -> None:
-        """Raise StartupError if workers could never serve. A Redis that is away may yet come."""
+    async def check_setup(self) -> bool:
+        """Raise StartupError if workers could never serve. False if Redis is away."""
         try:
-            await self._set_up()
+            try:
+                await self._set_up()
+            except StoreUnavailableError:
+                if self._file:
+                    self._file.load()
+                return False
         except (StoreUnfitError, ConfigError) as error:
             raise StartupError(str(error)) from None
-        except StoreUnavailableError:
-            try:
-                if self._config_path:
-                    load_config(self._config_path, Config)
-            except ConfigError as error:
-                raise StartupError(str(error)) from None
         finally:
             await self._link.close()
+        return True
 
     async def _set_up(self) -> None:
-        self._server = await self._link.info()
-        _require_fit(self._server)
+        servers = await self._link.connect()
+        self._durable = all(server.durable for server in servers)
+        policies = {server.eviction_policy for server in servers} - {"noeviction"}
+        self.configurer.eviction_policy = min(policies, default="noeviction")
         stored = await read_catalog(self._link)
-        if self._config_path:
-            try:
-                await apply_config(self._link, load_config(self._config_path, Config), self._server)
-            except ConfigError as error:
-                if not stored.version:
-                    raise
-                self._config_error = str(error)
+        if self._file:
+            await self._file.apply_now(store_is_empty=not stored.version)
 
-    async def _tick_forever(self) -> None:
-        while True:
-            await asyncio.sleep(TICK_SECONDS)
-            await self._tick()
-
-    async def _tick(self) -> None:
+    async def _follow_config(self) -> None:
         try:
-            if not self._snapshot.loaded or (self._config_path and not self._snapshot.version):
+            if not self.snapshot.loaded:
                 await self._set_up()
                 self._log_setup()
-            await self._snapshot.refresh()
-            await self._snapshot.publish_due_periods()
-        except (StoreUnavailableError, StoreUnfitError, ConfigError) as error:
-            self._note_trouble(str(error))
-        except Exception:  # the loop must outlive a bug, or every experiment's weights would freeze
-            log.exception("Could not refresh the config and the weights")
+                await self._check_writes()
+            await self.snapshot.refresh()
+            if self._file:
+                await self._file.apply_if_changed()
+        except (StoreError, ConfigError) as error:
+            if not self._obstacle:
+                log.error(
+                    "Cannot load the config from Redis: %s", error, extra=about("snapshot_stale")
+                )
+            self._obstacle = str(error)
         else:
-            self._note_trouble(None)
+            self._obstacle = None
 
     def _log_setup(self) -> None:
-        if self._config_error:
-            log.error("Serving the last good config instead of this one:\n%s", self._config_error)
-        if self._server and not self._server.durable:
-            log.warning("Redis has appendonly off, so its crash would lose acknowledged writes")
+        if self._file:
+            self._file.log_error()
+        if not self._durable:
+            log.warning(
+                "Redis has appendonly off, so its crash would lose acknowledged writes",
+                extra=about("redis_not_durable"),
+            )
 
-    def _note_trouble(self, trouble: str | None) -> None:
-        if trouble and trouble != self._trouble:
-            log.error("Cannot use Redis: %s", trouble)
-        elif self._trouble and not trouble:
-            log.info("Redis is well again")
-        self._trouble = trouble
+    async def _check_writes(self) -> None:
+        try:
+            if self._durable is not None:  # it is set up
+                await require_writable(self._link)
+                self._writable = True
+        except StoreError:
+            self._writable = False
 
+    async def _finish_deletions(self) -> None:
+        if self.snapshot.loaded:
+            await self.eraser.finish_deletions()
 
-def _require_fit(server: ServerInfo) -> None:
-    if int(server.version.split(".")[0]) < OLDEST_MAJOR_VERSION:
-        raise StoreUnfitError(
-            f"Redis is {server.version}; banditd needs {OLDEST_MAJOR_VERSION}.0+."
+    async def _publish_reading(self) -> None:
+        self._reading()
+
+    def _reading(self) -> Reading:
+        return self.meters.publish(
+            self.snapshot.refreshed_at, bool(self._file and self._file.error)
         )
-    if server.clustered:
-        raise StoreUnfitError("This Redis is part of a cluster; banditd needs a single server.")
-    if server.eviction_policy.startswith("allkeys-"):
-        raise StoreUnfitError(
-            f"Redis has maxmemory-policy {server.eviction_policy}, under which it would evict "
-            "assignments and counts when full; set it to noeviction."
-        )
+
+
+async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await step()
+        except StoreError:
+            pass  # the link has logged it
+        except Exception:  # a loop must outlive a bug, or every experiment's weights would freeze
+            log.exception("A background step failed")

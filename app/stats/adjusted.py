@@ -50,7 +50,8 @@ def _beliefs(
     table: PeriodTable, means: Floats, effects: Floats, covariance: Floats, memory: Floats
 ) -> Beliefs:
     sign = table.measure.sign
-    posterior = JointNormal(sign * effects, covariance, means, sign)
+    rewards = 1 + per_arm(table.totals, memory) / table.dispersion
+    posterior = JointNormal(sign * effects, covariance, means, rewards, sign)
     return Beliefs(table, np.arange(means.shape[-1]), means, posterior, memory)
 
 

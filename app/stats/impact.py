@@ -25,14 +25,17 @@ class TotalEffect:
     shrunken: Floats  # each experiment's own
 
 
-def total_effect(effects: Floats, errors: Floats, shipped: Flags) -> TotalEffect:
+def total_effect(
+    effects: Floats, errors: Floats, shipped: Flags, says: Floats | float = 1.0
+) -> TotalEffect:
+    """`says` is how much each counts in the fit: arms that share a control share one say."""
     scale = max(float(effects.std()), float(np.median(errors)))
     effects, variances = effects / scale, (errors / scale) ** 2
     precisions = 1 / (variances + TAUS[:, None] ** 2)
-    precision = precisions.sum(axis=1)
-    mu = (precisions @ effects / precision)[:, None]
-    misfit = (precisions * (effects - mu) ** 2).sum(axis=1)
-    chances = softmax((np.log(precisions).sum(axis=1) - np.log(precision) - misfit) / 2)
+    precision = (says * precisions).sum(axis=1)
+    mu = (says * precisions @ effects / precision)[:, None]
+    fit = (says * (np.log(precisions) - precisions * (effects - mu) ** 2)).sum(axis=1)
+    chances = softmax((fit - np.log(precision)) / 2)
 
     shrinkage = variances * precisions
     shrunken = shrinkage * mu + (1 - shrinkage) * effects

@@ -13,6 +13,8 @@ from scipy import special
 
 from .table import Floats, Indexes, ratio, shares
 
+CURVE_Z = np.linspace(-3.8, 3.8, 57)
+
 
 class Posterior(ABC):
     @abstractmethod
@@ -29,6 +31,10 @@ class Posterior(ABC):
     @abstractmethod
     def expected_loss(self) -> Floats:
         """The expected gap to the best arm, in reward per unit."""
+
+    @abstractmethod
+    def curves(self) -> tuple[Floats, Floats]:
+        """For drawing: scores around each arm's mean, and their densities, shaped (arm, point)."""
 
 
 class Independent(Posterior):
@@ -63,6 +69,14 @@ class Independent(Posterior):
         points, masses = self._grid(precise=True)
         best = np.diff(masses.cumsum(axis=-1).prod(axis=-2, keepdims=True), prepend=0)
         return np.asarray(np.maximum(((best - masses) * self._score(points)).sum(axis=-1), 0))
+
+    def curves(self) -> tuple[Floats, Floats]:
+        centre, spread = self._centre_and_spread()
+        points = centre[..., None] + spread[..., None] * CURVE_Z
+        log_density = self._log_density(points)
+        return _curves(
+            self._score(points), np.exp(log_density - log_density.max(axis=-1, keepdims=True))
+        )
 
     def _grid(self, precise: bool) -> tuple[Floats, Floats]:
         """Midpoints, and each arm's mass around them.
@@ -125,11 +139,18 @@ class JointNormal(Posterior):
     mean: Floats  # times `sign`, so that the highest is best
     covariance: Floats
     rates: Floats
+    rewards: Floats  # how many rewards' worth of evidence each arm has
     sign: float = 1.0
 
     def among(self, arms: Indexes) -> "JointNormal":
         covariance = self.covariance[..., arms[:, None], arms]
-        return JointNormal(self.mean[..., arms], covariance, self.rates[..., arms], self.sign)
+        return JointNormal(
+            self.mean[..., arms],
+            covariance,
+            self.rates[..., arms],
+            self.rewards[..., arms],
+            self.sign,
+        )
 
     def probability_best(self, precise: bool = True, width: float = 1.0) -> Floats:
         """Shares of wins in fixed draws; when precise, the standard error is under 0.004."""
@@ -148,16 +169,34 @@ class JointNormal(Posterior):
         return ratio(lead, np.sqrt(np.maximum(spread, 0)))
 
     def expected_loss(self) -> Floats:
-        noise = self._noise(precise=True)
-        # The data fix only the ratios, so hold the best-measured mix of arms still.
-        noise -= shares(np.linalg.inv(self.covariance).sum(axis=-1))[..., None, :] @ noise
-        scores = self.sign * self.rates[..., None] * np.exp(self.sign * noise)
+        scores = self._scores(self._centring() @ self._noise(precise=True))
         return np.asarray((scores.max(axis=-2, keepdims=True) - scores).mean(axis=-1))
+
+    def curves(self) -> tuple[Floats, Floats]:
+        centring = self._centring()
+        level_variance = 1 / self.rewards.sum(axis=-1, keepdims=True)  # of what the arms share
+        variances = np.vecdot(centring @ self.covariance, centring) + level_variance
+        return _curves(
+            self._scores(np.sqrt(variances)[..., None] * CURVE_Z), np.exp(-(CURVE_Z**2) / 2)
+        )
+
+    def _centring(self) -> Floats:
+        """The data fix only the ratios, so this holds the arms' reward-weighted mean still."""
+        return np.eye(self.mean.shape[-1]) - shares(self.rewards)[..., None, :]
+
+    def _scores(self, noise: Floats) -> Floats:
+        return np.asarray(self.sign * self.rates[..., None] * np.exp(self.sign * noise))
 
     def _noise(self, precise: bool, width: float = 1.0) -> Floats:
         arms = self.mean.shape[-1]
         draws = _standard_draws(arms, 16_384 if precise else max(512, 32 * arms))
         return np.asarray((width * np.linalg.cholesky(self.covariance)) @ draws)
+
+
+def _curves(scores: Floats, masses: Floats) -> tuple[Floats, Floats]:
+    masses = shares(np.broadcast_to(masses, scores.shape))
+    densities = ratio(masses, np.gradient(scores, axis=-1))
+    return scores - np.vecdot(masses, scores)[..., None], densities
 
 
 @lru_cache(maxsize=16)

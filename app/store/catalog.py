@@ -1,16 +1,27 @@
-"""The stored catalog: an entry for every experiment, under a version. Entries are opaque here."""
+"""The stored catalog: an entry for every experiment, and the config's versions. All opaque here."""
 
 import secrets
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .errors import StoreUnfitError
-from .layout import CATALOG_KEYS, FORMAT, KEPT_RESULTS_KEY
-from .link import Argument, Call, Link, Script, mapping_of, seconds_of
+from .layout import FORMAT
+from .link import Link
+from .scripts import Argument, Call, Script, mapping_of, seconds_of
 
 READ = Script("read_catalog")
 READ_HASH = Script("read_hash")
 WRITE = Script("write_catalog")
+REMOVE_ENTRY = Script("remove_entry")
+REMOVE_FIELD = Script("remove_field")
+PROBE = Script("probe")
+
+HEADER, ENTRIES, HISTORY, TEXTS, DELETING, RESULTS = (
+    b"banditd:{catalog}:" + name
+    for name in (b"header", b"entries", b"history", b"texts", b"deleting", b"results")
+)
+VERSIONS_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,7 @@ class StoredCatalog:
 
 
 async def read_catalog(link: Link, known_stamp: bytes | None = None) -> StoredCatalog:
-    call = Call(READ, CATALOG_KEYS, [b"unknown" if known_stamp is None else known_stamp])
+    call = Call(READ, [HEADER, ENTRIES], [b"unknown" if known_stamp is None else known_stamp])
     time, store_format, stamp, version, *entries = await link.call(call)
     if int(store_format) > FORMAT:
         raise StoreUnfitError(
@@ -34,14 +45,55 @@ async def read_catalog(link: Link, known_stamp: bytes | None = None) -> StoredCa
     )
 
 
-async def write_catalog(link: Link, over: StoredCatalog, changed: Mapping[str, bytes]) -> bool:
+async def write_catalog(
+    link: Link, over: StoredCatalog, changed: Mapping[str, bytes], record: bytes, text: bytes
+) -> bool:
     """Store the next version. False, with nothing written, if someone else just did."""
-    arguments: list[Argument] = [over.stamp, secrets.token_hex(8), FORMAT]
+    arguments: list[Argument] = [over.stamp, _new_stamp(), FORMAT, VERSIONS_KEPT]
+    arguments += record, zlib.compress(text, 1)
     for name, entry in changed.items():
         arguments += name, entry
-    return bool(await link.call(Call(WRITE, CATALOG_KEYS, arguments)))
+    return bool(await link.call(Call(WRITE, [HEADER, ENTRIES, HISTORY, TEXTS], arguments), "admin"))
+
+
+async def read_history(link: Link) -> list[bytes]:
+    return await _values(link, HISTORY)
+
+
+async def read_text(link: Link, version: int) -> bytes | None:
+    text = await link.call(Call(READ_HASH, [TEXTS], [str(version)]))
+    return text and zlib.decompress(text)
+
+
+async def remove_entry(link: Link, name: str, entry: bytes, store_id: str, results: bytes) -> bool:
+    """False, with nothing written, if the stored entry is no longer `entry`."""
+    keys, arguments = (
+        [HEADER, ENTRIES, DELETING, RESULTS],
+        (name, entry, _new_stamp(), store_id, results),
+    )
+    return bool(await link.call(Call(REMOVE_ENTRY, keys, arguments), "admin"))
+
+
+async def read_unfinished_deletions(link: Link) -> list[bytes]:
+    return await _values(link, DELETING)
+
+
+async def finish_deletion(link: Link, store_id: str) -> None:
+    await link.call(Call(REMOVE_FIELD, [DELETING], [store_id]))
 
 
 async def read_kept_results(link: Link) -> list[bytes]:
     """What deleted experiments leave behind, so that cumulative impact does not forget losers."""
-    return list(mapping_of(await link.call(Call(READ_HASH, [KEPT_RESULTS_KEY]))).values())
+    return await _values(link, RESULTS)
+
+
+async def require_writable(link: Link) -> None:
+    await link.call(Call(PROBE, [HEADER]))
+
+
+async def _values(link: Link, key: bytes) -> list[bytes]:
+    return list(mapping_of(await link.call(Call(READ_HASH, [key]))).values())
+
+
+def _new_stamp() -> str:
+    return secrets.token_hex(8)

@@ -8,9 +8,6 @@ import numpy as np
 
 FORMAT = 1
 
-CATALOG_KEYS = b"banditd:{catalog}:header", b"banditd:{catalog}:entries"
-KEPT_RESULTS_KEY = b"banditd:{catalog}:results"
-
 UNIT_HASHES = 1 << 15
 
 PERIOD = np.dtype([("start", "<f8"), ("first_cell", "<u4"), ("revision", "<u4"), ("diverted", "?")])

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from . import layout
 from .layout import Keys
-from .link import Call, Link, Script, mapping_of, seconds_of
+from .link import Link
+from .scripts import Argument, Call, Script, mapping_of, seconds_of
 
 READ = Script("read_experiment")
 OPEN = Script("open_period")
@@ -26,14 +27,22 @@ class Head:
         self.revision = self._count("revision")
         self.start = float(self._fields.get("start", self.now))
         self.first_unit_at = float(self._fields.get("first_unit_at", self.now))
-        self.units = self._count("units")
+        self.sample_ratio_alarm = bool(self._count("sample_ratio_alarm"))
         self.units_before = self._count("units_before")
         self.recorded_before = self._count("recorded_before")
         plan = np.frombuffer(self._fields.get("plan", b""), layout.PLAN)
         self.weights: list[float] = plan["weight"].tolist()
 
+    @property
+    def units(self) -> list[int]:
+        """By arm, as is `recorded`."""
+        return [self._count(f"units:{arm}") for arm in range(len(self.weights))]
+
+    def recorded(self, metric: int) -> list[int]:
+        return [self._count(f"recorded:{metric}:{arm}") for arm in range(len(self.weights))]
+
     def tally(self, outcome: str, metric: int) -> int:
-        """How many rewards were `recorded`, `capped`, `late` or `unassigned`."""
+        """How many rewards were `capped`, `late` or `unassigned`."""
         return self._count(f"{outcome}:{metric}")
 
     def guard_tripped(self, metric: int) -> bool:
@@ -104,17 +113,22 @@ class NextPeriod:
     primary: int
     metrics: Sequence[int]
     guard_tripped: bool
+    sample_ratio_alarm: bool
 
 
-async def open_period(link: Link, keys: Keys, after: int, period: NextPeriod) -> Head:
-    """Follow period `after` with `period`, unless another worker was first."""
+async def open_period(link: Link, keys: Keys, after: Head, period: NextPeriod) -> Head:
+    """Follow the period of `after` with `period`, unless another worker was first."""
     plan = np.zeros(len(period.weights), layout.PLAN)
     plan["weight"], plan["arm"], plan["listed"] = period.weights, range(len(plan)), period.listed
     plan["metrics"] = sum(1 << metric for metric in period.metrics)
-    findings = f"guard_tripped:{period.primary}", int(period.guard_tripped)
-    call = Call(
-        OPEN,
-        [keys.head, keys.periods, keys.plan],
-        [after, period.revision, int(period.diverted), plan.tobytes(), period.primary, *findings],
-    )
-    return Head(*await link.call(call))
+    arguments: list[Argument] = [
+        after.period,
+        period.revision,
+        int(period.diverted),
+        plan.tobytes(),
+    ]
+    arguments += "units_before", sum(after.units)
+    arguments += "recorded_before", sum(after.recorded(period.primary))
+    arguments += f"guard_tripped:{period.primary}", int(period.guard_tripped)
+    arguments += "sample_ratio_alarm", int(period.sample_ratio_alarm)
+    return Head(*await link.call(Call(OPEN, [keys.head, keys.periods, keys.plan], arguments)))

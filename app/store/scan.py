@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .layout import UNIT_HASHES, Keys
-from .link import Call, Link, Script
+from .link import Link
+from .scripts import Call, Script
 
 SCAN = Script("scan_units")
 

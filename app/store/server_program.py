@@ -10,10 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from .errors import StoreUnfitError
+from .server_info import OLDEST_MAJOR_VERSION
 
 log = logging.getLogger(__name__)
 
-OLDEST_MAJOR_VERSION = 7
 VALKEY_VERSION = "9.1.0"
 
 

@@ -19,6 +19,7 @@ class Result(BaseModel):
 
     experiment: str
     arm: str | None = None
+    treatments: int = Field(default=1, description="How many share its control.")
     metric: str | None = None
     effect: float
     se: float
@@ -65,33 +66,40 @@ def results_of(view: View) -> Iterator[Result]:
     """Every arm against the control, as a log ratio. Picking the best would hide the losers."""
     experiment, control = view.experiment, view.columns[view.baseline]
     ratios = pairwise_ratios(pair_sums(view.comparable), view.table.measure)
-    for name, arm in view.columns.items():
-        if arm != control and 0 < (ratio := ratios.estimate[arm, control]) < np.inf:
-            yield Result(
-                experiment=experiment.name,
-                arm=name,
-                metric=view.metric.name,
-                effect=np.log(ratio),
-                se=ratios.information[arm, control] ** -0.5,
-                shipped=name == experiment.definition.winner,
-                tags=experiment.definition.tags,
-            )
+    estimates = ratios.estimate[:, control]
+    arms = {
+        name: arm
+        for name, arm in view.columns.items()
+        if arm != control and 0 < estimates[arm] < np.inf
+    }
+    for name, arm in arms.items():
+        yield Result(
+            experiment=experiment.name,
+            arm=name,
+            treatments=len(arms),
+            metric=view.metric.name,
+            effect=np.log(estimates[arm]),
+            se=ratios.information[arm, control] ** -0.5,
+            shipped=name == experiment.definition.winner,
+            tags=experiment.definition.tags,
+        )
 
 
 def _group(value: str | None, results: Sequence[Result]) -> Group:
     effects, errors = np.array([(result.effect, result.se) for result in results]).T
     shipped = np.array([result.shipped for result in results])
-    total = total_effect(effects, errors, shipped)
+    says = np.array([1 / result.treatments for result in results])
+    total, experiments = total_effect(effects, errors, shipped, says), round(says.sum())
     return Group(
         group=value,
         metric=results[0].metric,
-        experiments=len(results),
+        experiments=experiments,
         shipped=int(shipped.sum()),
         naive=effects[shipped].sum(),
         estimate=total.estimate,
         low=total.low,
         high=total.high,
-        notes=list(_notes(results)),
+        notes=list(_notes(results, experiments)),
         results=[
             ShrunkenResult(**dict(result), shrunken=shrunken)
             for result, shrunken in zip(results, total.shrunken.tolist(), strict=True)
@@ -99,13 +107,13 @@ def _group(value: str | None, results: Sequence[Result]) -> Group:
     )
 
 
-def _notes(results: Sequence[Result]) -> Iterator[str]:
-    if len(results) < FEWEST_TO_TRUST:
+def _notes(results: Sequence[Result], experiments: int) -> Iterator[str]:
+    if experiments < FEWEST_TO_TRUST:
         yield f"With fewer than {FEWEST_TO_TRUST} experiments, the correction is rough."
     if all(result.shipped for result in results):
         yield "All of these were shipped. If losers were left out, the estimate is still too high."
     for tag in sorted({tag for result in results for tag in result.tags}):
-        values = sorted({result.tags.get(tag, "").casefold() or "(none)" for result in results})
+        values = sorted({result.tags.get(tag, "").casefold() or "none" for result in results})
         if len(values) > 1:
             listed = ", ".join(values[:MOST_VALUES_LISTED]) + ", ..." * (
                 len(values) > MOST_VALUES_LISTED

@@ -17,6 +17,13 @@ class Lift(TypedDict):
     high: float | None
 
 
+class Curve(TypedDict):
+    """The posterior density of an arm's rate."""
+
+    rates: list[float]
+    densities: list[float]
+
+
 class ArmReport(BaseModel):
     name: str
     label: str | None
@@ -33,6 +40,7 @@ class ArmReport(BaseModel):
     expected_loss: float | None = Field(description="The expected gap to the best arm's rate.")
     beats: dict[str, float | None] = Field(description="Its chance of beating each other arm.")
     lift: Lift | None
+    curve: Curve | None = Field(description="Only with `curves=true`.")
 
 
 class Verdict(BaseModel):

@@ -3,15 +3,16 @@
 import numpy as np
 
 from ...stats import pooled
+from ...stats.beliefs import Beliefs
 from ...stats.intervals import Ratios, pair_sums, pairwise_ratios
 from ...stats.sample_ratio import check_sample_ratio
 from ...stats.table import Floats, Indexes, per_arm, per_period, ratio
-from .models import ArmReport, Checks, Report
+from .models import ArmReport, Checks, Curve, Report
 from .verdict import verdict_of
 from .view import View
 
 
-def build_report(view: View) -> Report:
+def build_report(view: View, with_curves: bool = False) -> Report:
     experiment, table, head = view.experiment, view.table, view.counts.head
     ratios = pairwise_ratios(pair_sums(view.comparable), table.measure)
     sample_ratio = check_sample_ratio(table)
@@ -28,7 +29,7 @@ def build_report(view: View) -> Report:
         baseline=view.baseline,
         units=int(table.units.sum()),
         pending_units=int(table.units[~table.mature].sum()),
-        arms=_arm_reports(view, ratios),
+        arms=_arm_reports(view, ratios, with_curves),
         verdict=verdict_of(view, ratios, sample_ratio),
         gain_over_even_split=_gain_over_even_split(view),
         checks=Checks(
@@ -41,7 +42,7 @@ def build_report(view: View) -> Report:
     )
 
 
-def _arm_reports(view: View, ratios: Ratios) -> list[ArmReport]:
+def _arm_reports(view: View, ratios: Ratios, with_curves: bool) -> list[ArmReport]:
     table, experiment, beliefs = view.table, view.experiment, view.beliefs
     labels = {arm.name: arm.label for arm in experiment.definition.arms}
     units, conversions, totals = map(per_arm, (table.units, table.conversions, table.totals))
@@ -52,6 +53,9 @@ def _arm_reports(view: View, ratios: Ratios) -> list[ArmReport]:
     measured = np.flatnonzero(per_arm(beliefs.table.units))
     rivals = measured[view.live[measured]]
     rates = _by_column(measured, beliefs.means[measured])
+    curves = (
+        _curves(beliefs.among(measured)) if with_curves and beliefs.table.all_rewards > 0 else {}
+    )
     chances, losses, beats = {}, {}, {}
     if len(rivals) > 1 and beliefs.table.all_rewards > 0:
         posterior = beliefs.posterior.among(rivals)
@@ -84,9 +88,20 @@ def _arm_reports(view: View, ratios: Ratios) -> list[ArmReport]:
                 if other != arm
             },
             lift=lifts[name],
+            curve=curves.get(arm),
         )
         for name, arm in view.columns.items()
     ]
+
+
+def _curves(beliefs: Beliefs) -> dict[int, Curve]:
+    offsets, densities = beliefs.posterior.curves()
+    rates = beliefs.means[:, None] + beliefs.table.measure.sign * offsets
+    rising = slice(None, None, int(beliefs.table.measure.sign))
+    return {
+        int(arm): Curve(rates=own[rising].tolist(), densities=density[rising].tolist())
+        for arm, own, density in zip(beliefs.arms, rates, densities, strict=True)
+    }
 
 
 def _by_column(arms: Indexes, figures: Floats) -> dict[int, float]:

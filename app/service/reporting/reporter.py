@@ -30,8 +30,10 @@ class Reporter:
         self._snapshot = snapshot
         self._slots = asyncio.Semaphore(VIEWS_AT_ONCE)
 
-    def summaries(self) -> list[Summary]:
-        return [_summary(experiment) for experiment in self._snapshot.experiments()]
+    def summaries(self, only: str | None) -> list[Summary]:
+        return [
+            _summary(each) for each in self._snapshot.experiments() if only in (None, each.name)
+        ]
 
     async def compute(
         self,

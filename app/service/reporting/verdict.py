@@ -76,8 +76,8 @@ def _what_is_missing(view: View, leader: str, unbeaten: Flags, estimates: Floats
     if np.isnan(estimates[unbeaten]).any():
         return "Some arms have had no rewards while they ran side by side."
     return (
-        f"{leader} leads, but has not yet been shown to beat {_names(view, unbeaten)}, "
-        f"or to be within {GOOD_ENOUGH_MARGIN:.0%}; more units are needed."
+        f"{leader} leads, but more units are needed to show that it beats "
+        f"{_names(view, unbeaten)}, or comes within {GOOD_ENOUGH_MARGIN:.0%}."
     )
 
 
@@ -101,7 +101,7 @@ def _lately_better_than(view: View, arm: int) -> Flags:
 def _names(view: View, arms: Flags) -> str:
     names = [name for name, column in view.columns.items() if arms[column]]
     if len(names) > MOST_NAMES:
-        names[MOST_NAMES - 1 :] = [f"{len(names) - MOST_NAMES + 1} more arms"]
+        return f"{len(names)} arms"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

@@ -2,6 +2,8 @@
 
 local UNIT = '<I4I5HH' -- cell, enrolment time in 1/100 s, segment bits, converted-metric bits
 local PLAN, PLAN_SIZE = '<dHHB', 13 -- weight, arm, listed-metric bits, whether the arm is listed
+local ALIAS_SIZE = 8 -- a record of this size is the key of the unit that its id is a name for
+local REDIRECTION = '<Hc8' -- after the answers, for each item that met one: its index, that unit
 local NO_ARM = 65535
 
 local function clock()

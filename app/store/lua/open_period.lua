@@ -4,17 +4,15 @@
 
 local head, periods, plan = KEYS[1], KEYS[2], KEYS[3]
 local expected, revision, diverted = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
-local cells, primary = ARGV[4], ARGV[5] -- more fields for the head follow
+local cells = ARGV[4] -- more fields for the head follow
 local PERIOD = '<dIIB' -- start, first cell, config revision, whether everyone sees one arm
 
-local now = clock()
-local current = redis.call('HMGET', head, 'period', 'revision', 'start', 'units', 'recorded:' .. primary)
+local current = redis.call('HMGET', head, 'period', 'revision', 'start')
 if (tonumber(current[1]) or 0) == expected and (tonumber(current[2]) or 0) <= revision then
-  local start = math.max(now, tonumber(current[3]) or 0)
+  local start = math.max(clock(), tonumber(current[3]) or 0)
   local first_cell = (redis.call('APPEND', plan, cells) - #cells) / PLAN_SIZE
   redis.call('APPEND', periods, struct.pack(PERIOD, start, first_cell, revision, diverted))
   redis.call('HSET', head, 'period', expected + 1, 'revision', revision, 'start', start,
-    'first_cell', first_cell, 'plan', cells,
-    'units_before', current[4] or 0, 'recorded_before', current[5] or 0, unpack(ARGV, 6))
+    'first_cell', first_cell, 'plan', cells, unpack(ARGV, 5))
 end
 return { redis.call('TIME'), redis.call('HGETALL', head) }

@@ -18,7 +18,7 @@ local now = clock()
 local sets = lifetime > 0 and 2 or 1
 local metric_bit = 2 ^ metric
 
-local tallies = {}
+local tallies = {} -- by arm for recorded rewards, and by name for the others
 local function tally(name)
   tallies[name] = (tallies[name] or 0) + 1
 end
@@ -66,20 +66,24 @@ local function credit(hash_index, record, unit, event, value, capped)
     local first = before == 0 and 1 or 0
     local delay = first * math.log(1 + 24 * age / window)
     for_each_table(segments, add, cell, first, value, value * (2 * before + value), delay)
-    tally('recorded')
+    tally(arm)
     if capped == 1 then tally('capped') end
   end
   return RECORDED, arm
 end
 
-local answers = {}
+local answers, redirections = {}, {}
 for index = 0, #rewards / REWARD_SIZE - 1 do
   local unit, event, value, capped, named = struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
   local hashes = 3 + tables + index * sets * (is_sum and 2 or 1)
   local status, arm = UNASSIGNED, nil
   for hash_index = hashes, hashes + sets - 1 do
     local record = redis.call('HGET', KEYS[hash_index], unit)
-    if record then
+    if record and #record == ALIAS_SIZE then
+      redirections[#redirections + 1] = struct.pack(REDIRECTION, index, record)
+      named = 0 -- it is tallied when it comes again
+      break
+    elseif record then
       status, arm = credit(hash_index, record, unit, event, value, capped)
       break
     end
@@ -95,6 +99,7 @@ for table_index, cells in pairs(changed) do
   end
 end
 for name, amount in pairs(tallies) do
-  redis.call('HINCRBY', head, name .. ':' .. metric, amount)
+  local field = tonumber(name) and 'recorded:' .. metric .. ':' .. name or name .. ':' .. metric
+  redis.call('HINCRBY', head, field, amount)
 end
-return table.concat(answers)
+return table.concat(answers) .. table.concat(redirections)

@@ -9,19 +9,22 @@ local ROW = '<c8I8HHHHd' -- unit, time, segments, converted, arm, metrics, weigh
 local NO_TOTAL = struct.pack('<d', 0)
 
 local parts, units, read = {}, 0, 0
+local function add(unit, record, events)
+  local cell, time, segments, converted = struct.unpack(UNIT, record)
+  local weight, arm, metrics = plan_of(plan, cell)
+  parts[#parts + 1] = struct.pack(ROW, unit, time, segments, converted, arm, metrics, weight)
+  for argument = 2, #ARGV do
+    local field = unit .. string.char(tonumber(ARGV[argument]))
+    parts[#parts + 1] = redis.call('HGET', events, field) or NO_TOTAL
+  end
+  units = units + 1
+end
+
 while units < enough and 2 * read + 1 < #KEYS do
   read = read + 1
   local fields = redis.call('HGETALL', KEYS[2 * read])
   for index = 1, #fields, 2 do
-    local unit, record = fields[index], fields[index + 1]
-    local cell, time, segments, converted = struct.unpack(UNIT, record)
-    local weight, arm, metrics = plan_of(plan, cell)
-    parts[#parts + 1] = struct.pack(ROW, unit, time, segments, converted, arm, metrics, weight)
-    for argument = 2, #ARGV do
-      local field = unit .. string.char(tonumber(ARGV[argument]))
-      parts[#parts + 1] = redis.call('HGET', KEYS[2 * read + 1], field) or NO_TOTAL
-    end
-    units = units + 1
+    if #fields[index + 1] ~= ALIAS_SIZE then add(fields[index], fields[index + 1], KEYS[2 * read + 1]) end
   end
 end
 return { read, table.concat(parts) }

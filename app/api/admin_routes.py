@@ -1,0 +1,117 @@
+"""Changing the config and erasing data, behind the admin's token."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from ..config.loading import MAX_CONFIG_BYTES
+from ..service.configuring import Applied, Version
+from ..service.errors import InvalidError
+from ..service.messages import Erasure, ForgetRequest
+from ..service.service import Service
+from .access import require_admin
+from .bodies import read_body
+from .client_routes import MAX_BODY_BYTES
+from .errors import RefusedConfig, documented, first_cause
+
+EXAMPLE = {"experiments": {"checkout-button": {"arms": ["control", "green"], "window": "1d"}}}
+CONFIG: dict[str, Any] = {
+    "application/json": {"schema": {"type": "object"}, "example": EXAMPLE},
+    "application/yaml": {"schema": {}},
+}
+
+
+class Versions(BaseModel):
+    versions: list[Version]
+
+
+def _body(content: dict[str, Any]) -> dict[str, Any]:
+    """Describes a body that the route reads itself, within a limit and after the token's check."""
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def admin_routes(service: Service) -> APIRouter:
+    router = APIRouter(
+        tags=["admin"],
+        dependencies=[Depends(require_admin)],
+        responses=documented(401, 403, 422, 503),
+    )
+
+    @router.get(
+        "/config", response_class=Response, responses={200: {"content": CONFIG}} | documented(404)
+    )
+    async def get_config(
+        version: Annotated[
+            int | None, Query(ge=1, description="By default, the current one.")
+        ] = None,
+        format: Annotated[
+            Literal["json", "yaml"], Query(description="yaml is the text as applied.")
+        ] = "json",
+    ) -> Response:
+        """The config, in a form that PUT takes back. The ETag is its version."""
+        version, content = await service.configurer.text(version)
+        if format == "json":
+            config = (await service.configurer.parse(content, f"version {version}")).config
+            content = to_json(config.model_dump(exclude_unset=True))
+        return Response(
+            content, headers={"etag": f'"{version}"'}, media_type=f"application/{format}"
+        )
+
+    @router.put(
+        "/config",
+        openapi_extra=_body(CONFIG),
+        responses=documented(409, 412, 413) | {422: {"model": RefusedConfig}},
+    )
+    async def put_config(
+        request: Request,
+        dry_run: Annotated[bool, Query(description="Only say what would change.")] = False,
+        source: Annotated[
+            str, Query(max_length=256, description="For errors and the history.")
+        ] = "config",
+        if_match: Annotated[str | None, Header(description="Apply only over this version.")] = None,
+    ) -> Applied:
+        """Replace the whole config, in YAML or JSON, at once. What it leaves out is archived."""
+        content = await read_body(
+            request.receive, request.headers.get("content-length"), MAX_CONFIG_BYTES
+        )
+        return await service.put_config(content, source, dry_run, _version_in(if_match))
+
+    @router.get("/config/history")
+    async def config_history() -> Versions:
+        """The last 100 versions, newest first, each with what it changed."""
+        return Versions(versions=await service.configurer.history())
+
+    @router.delete("/experiments/{name}", responses=documented(404, 409))
+    async def delete_experiment(name: str) -> dict[str, str]:
+        """Erase an archived experiment's data. Only its effect is kept, for /impact."""
+        await service.eraser.delete(name)
+        return {"deleted": name}
+
+    @router.post(
+        "/forget",
+        openapi_extra=_body({"application/json": {"schema": ForgetRequest.model_json_schema()}}),
+        responses=documented(413),
+    )
+    async def forget(request: Request) -> Erasure:
+        """Erase a person's records from every experiment. Totals stay."""
+        content = await read_body(
+            request.receive, request.headers.get("content-length"), MAX_BODY_BYTES
+        )
+        try:
+            ids = ForgetRequest.model_validate_json(content)
+        except ValidationError as invalid:
+            raise first_cause(invalid) from None
+        return await service.eraser.forget(ids)
+
+    return router
+
+
+def _version_in(if_match: str | None) -> int | None:
+    if if_match in (None, "*"):
+        return None
+    if not (match := re.fullmatch(r'(?:W/)?"?([0-9]{1,12})"?', if_match or "")):
+        raise InvalidError("If-Match must be a version, as in the ETag of GET /config.")
+    return int(match[1])

@@ -1,0 +1,135 @@
+"""OpenFeature's remote evaluation protocol (OFREP 0.3): the single-flag route.
+
+The bulk route is left out on purpose. It evaluates every flag whether or not the user sees it,
+which would enrol everyone in every experiment.
+"""
+
+from collections.abc import Awaitable
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.types import Scope
+from typing_extensions import TypedDict
+
+from ..service.errors import InvalidError, MissingIdError, NotFoundError, RefusedError
+from ..service.messages import AssignRequest, AssignStatus, Id
+from ..service.service import Service
+from .access import Caller, Identified
+from .client_routes import UserAgent
+from .errors import MEANINGS, STATUSES, first_cause
+from .lean import LeanRoute
+
+PREFIX = "/ofrep/v1/evaluate/flags/"
+ATTRIBUTES = AssignRequest.model_fields.keys() - {"experiment"}
+
+Reason = Literal["STATIC", "TARGETING_MATCH", "SPLIT", "DISABLED", "UNKNOWN"]
+REASONS: dict[AssignStatus, Reason] = {
+    "forced": "TARGETING_MATCH",
+    "paused": "DISABLED",
+    "winner": "STATIC",
+    "retired": "STATIC",
+    "excluded": "STATIC",
+    "degraded": "UNKNOWN",
+}
+
+
+class Context(BaseModel):
+    """Attributes named like the fields of /assign have their meaning; others are ignored."""
+
+    model_config = ConfigDict(extra="allow")
+
+    targeting_key: Id | None = Field(None, alias="targetingKey", description="The unit's id.")
+
+
+class Evaluation(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"context": {"targetingKey": "u1"}}]})
+
+    context: Context = Context(targetingKey=None)
+
+
+class Flag(TypedDict):
+    key: str
+    value: Any
+    variant: str
+    reason: Reason
+    metadata: dict[str, str | float]
+
+
+class FlagError(TypedDict):
+    key: str
+    errorCode: str
+    errorDetails: str
+
+
+class UnparsableError(InvalidError):
+    pass
+
+
+ERRORS: dict[type[RefusedError], tuple[int, str]] = {
+    UnparsableError: (400, "PARSE_ERROR"),
+    MissingIdError: (400, "TARGETING_KEY_MISSING"),
+    InvalidError: (400, "INVALID_CONTEXT"),
+    NotFoundError: (404, "FLAG_NOT_FOUND"),
+}
+
+
+def ofrep_routes(service: Service) -> APIRouter:
+    meanings = {400: MEANINGS[422]} | {n: MEANINGS[n] for n in (401, 403, 404, 413, 503)}
+    responses: dict[int | str, Any] = {
+        n: {"model": FlagError, "description": text} for n, text in meanings.items()
+    }
+    responses["4XX"] = {"model": FlagError, "description": "Never 422."}
+    router = APIRouter(tags=["client"], responses=responses)
+
+    @router.post(PREFIX + "{key}")
+    async def evaluate(
+        body: Evaluation, caller: Identified, key: str, user_agent: UserAgent = b""
+    ) -> Flag:
+        """/assign for OpenFeature SDKs. The value is the arm's payload, or else its name."""
+        fields = {k: v for k, v in (body.context.model_extra or {}).items() if k in ATTRIBUTES}
+        if id_field := service.snapshot.find(key).id_field:
+            fields.setdefault(id_field, body.context.targeting_key)
+        try:
+            request = AssignRequest.model_validate(fields | {"experiment": key})
+        except ValidationError as invalid:
+            raise first_cause(invalid) from None
+        found = await service.assigner.assign(request, user_agent)
+        metadata: dict[str, str | float] = {"status": found["status"]}
+        if found["assignment_id"] and found["probability"]:
+            metadata |= {
+                "assignment_id": found["assignment_id"],
+                "probability": found["probability"],
+            }
+        return {
+            "key": key,
+            "value": found["arm"] if found["payload"] is None else found["payload"],
+            "variant": found["arm"],
+            "reason": REASONS.get(found["status"], "SPLIT"),
+            "metadata": metadata,
+        }
+
+    return router
+
+
+class OfrepRoute(LeanRoute):
+    """It has the key in its path, and the protocol's own errors."""
+
+    def call(
+        self, content: bytes, caller: Caller, user_agent: bytes, scope: Scope
+    ) -> Awaitable[Any]:
+        try:
+            body = self._validate(content)
+        except ValidationError as invalid:
+            cause = first_cause(invalid)
+            unparsable = invalid.errors()[0]["type"] == "json_invalid"
+            raise (UnparsableError(str(cause)) if unparsable else cause) from None
+        return self._endpoint(body, caller, _key(scope), user_agent)
+
+    def refuse(self, error: RefusedError, scope: Scope) -> tuple[int, Any]:
+        status, code = ERRORS.get(type(error)) or (STATUSES[type(error)], "GENERAL")
+        return status, FlagError(key=_key(scope), errorCode=code, errorDetails=str(error))
+
+
+def _key(scope: Scope) -> str:
+    return str(scope["path"][len(PREFIX) :])

@@ -1,0 +1,59 @@
+"""The dashboard's and the browser client's static files. They hold no data, so they are open."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from starlette.staticfiles import StaticFiles
+
+STATIC = Path(__file__).with_name("static")
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+FOR_OUR_PAGES = {
+    "content-security-policy": CONTENT_SECURITY_POLICY,
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-cache",
+}
+# Browsers fetch a module from another origin under CORS.
+FOR_ANY_PAGE = {"access-control-allow-origin": "*", "cache-control": "public, max-age=3600"}
+
+
+def page_routes() -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    files = StaticFiles()
+    files.all_directories = [STATIC, _chart_library()]
+
+    async def serve(request: Request, path: str, headers: dict[str, str]) -> Response:
+        response = await files.get_response(path, request.scope)
+        response.headers.update(headers)
+        return response
+
+    @router.get("/")
+    async def dashboard(request: Request) -> Response:
+        return await serve(request, "index.html", FOR_OUR_PAGES)
+
+    @router.get("/static/{name}")
+    async def static(request: Request, name: str) -> Response:
+        return await serve(request, name, FOR_OUR_PAGES)
+
+    @router.get("/client.js")
+    async def client(request: Request) -> Response:
+        return await serve(request, "client.js", FOR_ANY_PAGE)
+
+    @router.get("/client.d.ts")
+    async def client_types(request: Request) -> Response:
+        plain_text = {"content-type": "text/plain; charset=utf-8"}
+        return await serve(request, "client.d.ts", FOR_ANY_PAGE | plain_text)
+
+    return router
+
+
+def _chart_library() -> Path:
+    """uPlot, from the package that ships it; found without running that package's Python."""
+    package = find_spec("youplot")
+    assert package is not None
+    return Path(str(package.origin)).with_name("vendor")

@@ -1,0 +1,25 @@
+experiments:
+  buy-button:
+    description: Which button sells the most mugs? The visitors are simulated.
+    window: 5s
+    arms:
+      - {name: control, label: Buy now, payload: {text: Buy now, colour: "#334155"}}
+      - {name: orange, label: Orange button, payload: {text: Buy now, colour: "#c2610c"}}
+      - name: free-shipping
+        label: Mentions free shipping
+        payload: {text: Buy with free shipping, colour: "#334155"}
+    metrics:
+      - purchase
+      - {name: revenue, kind: sum, max: 500}
+    segments: [mobile]
+    tags: {team: checkout}
+
+  headline:
+    description: Two headlines that hardly differ.
+    window: 5s
+    arms:
+      - {name: plain, payload: Stoneware mug}
+      - {name: bold, payload: The last mug that you will ever need}
+    metrics: [click]
+    segments: [mobile]
+    tags: {team: content}

@@ -1,0 +1,70 @@
+"""What a worker counts about itself, cheaply, and how workers see each other's counts."""
+
+import os
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+
+BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0
+
+
+@dataclass(slots=True)
+class Histogram:
+    counts: list[int] = field(default_factory=lambda: [0] * (len(BUCKETS) + 1))
+    seconds: float = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self.counts[bisect_left(BUCKETS, seconds)] += 1
+        self.seconds += seconds
+
+
+class Reading(BaseModel):
+    pid: int
+    requests: list[tuple[str, int, Histogram]]
+    redis: Histogram
+    degraded: dict[str, int]
+    refreshed_at: float
+    config_error: bool
+
+    @property
+    def alive(self) -> bool:
+        with suppress(OSError):
+            os.kill(self.pid, 0)
+            return True
+        return False
+
+
+class Meters:
+    """Each worker leaves its reading in a shared folder. A dead one's stays, so no total falls."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.requests: defaultdict[tuple[str, int], Histogram] = defaultdict(Histogram)
+        self.redis = Histogram()
+        self.degraded: Counter[str] = Counter()
+        self._file = folder and folder / f"{os.getpid()}-{os.urandom(4).hex()}.json"
+
+    def publish(self, refreshed_at: float, config_error: bool) -> Reading:
+        reading = Reading(
+            pid=os.getpid(),
+            requests=[(*key, histogram) for key, histogram in self.requests.items()],
+            redis=self.redis,
+            degraded=self.degraded,
+            refreshed_at=refreshed_at,
+            config_error=config_error,
+        )
+        if self._file:
+            with suppress(OSError):  # a full disk must not stop the work that is being measured
+                draft = self._file.with_suffix(".draft")
+                draft.write_text(reading.model_dump_json())
+                draft.replace(self._file)
+        return reading.model_copy(deep=True)
+
+    def of_other_workers(self) -> list[Reading]:
+        paths = self._file.parent.glob("*.json") if self._file else []
+        return [
+            Reading.model_validate_json(path.read_bytes()) for path in paths if path != self._file
+        ]

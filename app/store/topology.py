@@ -1,0 +1,126 @@
+"""Where Redis is: one server, a primary that Sentinels name, or a cluster's shards."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis.asyncio import ConnectionPool, RedisCluster
+from redis.asyncio.connection import AbstractConnection, parse_url
+from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import Sentinel as SentinelClient
+from redis.asyncio.sentinel import SentinelConnectionPool
+from redis.backoff import NoBackoff
+
+SENTINEL_PORT = 26379
+
+# The link keeps its own deadlines and decides what is safe to send again.
+BARE: dict[str, Any] = {"protocol": 2, "socket_timeout": None, "retry": Retry(NoBackoff(), 0)}
+DISCOVERY: dict[str, Any] = BARE | {"socket_timeout": 1, "socket_connect_timeout": 1}
+
+
+class Topology:
+    """One server. A node is a primary's name."""
+
+    def __init__(self, url: str) -> None:
+        self._pool = ConnectionPool.from_url(url, **BARE)
+
+    def node_for(self, key: bytes) -> str:
+        return "Redis"
+
+    def nodes(self) -> list[str]:
+        return ["Redis"]
+
+    def new_connection(self, node: str) -> AbstractConnection:
+        connection: AbstractConnection = self._pool.make_connection()  # type: ignore[no-untyped-call]
+        return connection
+
+    async def rediscover(self) -> bool:
+        """Ask where the primaries are. True if open connections may lead to a former one."""
+        return False
+
+    async def close(self) -> None:
+        pass
+
+
+class Sentinel(Topology):
+    """`redis+sentinel://[USER:PASSWORD@]HOST[:PORT],.../SERVICE[/DB][?sentinel_password=...]`"""
+
+    def __init__(self, url: str) -> None:
+        parts = urlsplit(url)
+        credentials, at, hosts = parts.netloc.rpartition("@")
+        service, _, database = parts.path.strip("/").partition("/")
+        if not service:
+            raise ValueError("no service name")
+        scheme = parts.scheme.removesuffix("+sentinel")
+        options = _options(f"{scheme}://{credentials}{at}primary/{database}?{parts.query}")
+        del options["host"]
+        options.pop("connection_class", None)
+        own = {key: options.pop(f"sentinel_{key}", None) for key in ("username", "password")}
+        tls = {key: value for key, value in options.items() if key.startswith("ssl_")}
+        tls |= {"ssl": True} if scheme == "rediss" else {}
+        addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+        self._sentinels = SentinelClient(
+            [(each.hostname or "", each.port or SENTINEL_PORT) for each in addresses],
+            sentinel_kwargs=DISCOVERY | own | tls,
+        )
+        self._pool = SentinelConnectionPool(service, self._sentinels, **(BARE | options | tls))  # type: ignore[no-untyped-call]
+        self._service = service
+        self._primary: object = None
+
+    async def rediscover(self) -> bool:
+        """A demoted primary takes writes, and loses them, until the Sentinels reach it."""
+        primary = await self._sentinels.discover_master(self._service)
+        known, self._primary = self._primary, primary
+        return known not in (None, primary)
+
+    async def close(self) -> None:
+        for sentinel in self._sentinels.sentinels:
+            await sentinel.aclose()
+
+
+class Cluster(Topology):
+    def __init__(self, url: str) -> None:
+        # Without full coverage, so that one dead shard does not take the others with it.
+        self._cluster = RedisCluster.from_url(url, require_full_coverage=False, **DISCOVERY)
+
+    def node_for(self, key: bytes) -> str:
+        node = self._cluster.get_node_from_key(key.decode())
+        assert node is not None
+        return node.name
+
+    def nodes(self) -> list[str]:
+        return [node.name for node in self._cluster.get_primaries()]
+
+    def new_connection(self, node: str) -> AbstractConnection:
+        found = self._cluster.get_node(node_name=node)
+        if found is None:
+            raise ConnectionError(f"{node} has left the cluster")
+        return found.connection_class(**(found.connection_kwargs | BARE))
+
+    async def rediscover(self) -> bool:
+        await self._cluster.nodes_manager.initialize()
+        return False  # a shard that has lost a slot says so
+
+    async def close(self) -> None:
+        await self._cluster.nodes_manager.aclose()
+        await self._cluster.aclose()
+
+
+def topology_of(url: str) -> Topology:
+    """Raises ValueError or TypeError for a malformed URL. A cluster looks like one server here."""
+    if urlsplit(url).scheme in ("redis+sentinel", "rediss+sentinel"):
+        topology: Topology = Sentinel(url)
+    else:
+        _options(url)
+        topology = Topology(url)
+    topology.new_connection("Redis")  # it does not connect, but it does refuse unknown options
+    return topology
+
+
+def _options(url: str) -> dict[str, Any]:
+    options, parts = dict(parse_url(url)), urlsplit(url)
+    if parts.fragment or (parts.scheme != "unix" and not re.fullmatch(r"(/\d*)?", parts.path)):
+        raise ValueError("the path is not a database's number")
+    if "decode_responses" in options:
+        raise ValueError("the store is binary")
+    return options

@@ -1,0 +1,118 @@
+import re
+import signal
+
+import pytest
+import trustme
+
+from tests.builders import REVENUE, experiment, users
+from tests.servers import ROOT, eventually, free_port
+from tests.time_travel import prefix_of
+from tests.topologies import Cluster, Sentinels
+
+MANY = {f"e{number}": experiment(metrics=["click", REVENUE]) for number in range(20)}
+
+
+def statuses(service, user):
+    items = [{"experiment": name, "user_id": user} for name in MANY]
+    return {answer["experiment"]: answer["status"] for answer in service.batch("/assign", items)}
+
+
+def use_everything(service):
+    assert set(statuses(service, "u1").values()) == {"new"}
+    assert len(service.reward(None, "u1", metric="revenue", value=1, event_id=1)["arms"]) == len(
+        MANY
+    )
+    assert service.assign("e0", "account", previous_id="u1")["status"] == "returning"
+    assert service.admin("GET", "/experiments/e0/units").text.count("\n") == 2
+    assert len(
+        service.admin("POST", "/forget", json={"user_id": "u1"}).json()["experiments"]
+    ) == len(MANY)
+    assert not service.reconfigure({name: MANY[name] for name in list(MANY)[1:]})
+    assert service.admin("DELETE", "/experiments/e0").status_code == 200
+    assert not service.reconfigure(MANY)
+    assert [service.report(name)["units"] for name in ("e0", "e1")] == [0, 1]
+
+
+@pytest.fixture
+def shards(stack, tmp_path):
+    return stack.enter_context(Cluster(tmp_path, appendonly="yes")).start()
+
+
+def keys_by_experiment(shards):
+    catalog = shards.owner_of("{catalog}")
+    return {name: prefix_of(catalog, name) for name in MANY}
+
+
+def test_a_cluster_is_found_from_a_plain_url_and_can_be_resharded(shards, make_banditd):
+    service = make_banditd(MANY, redis_url=shards.url).serve()
+    use_everything(service)
+    assert all(node.client.dbsize() for node in shards.nodes)
+    first = service.assign_all("e1", users(500, "before"))
+    for key in (keys_by_experiment(shards)["e1"], "{catalog}"):
+        shards.move_slot_of(key)
+    assert service.assign_all("e1", list(first)) == {
+        u: a | {"status": "returning"} for u, a in first.items()
+    }
+    assert service.report("e1")["units"] == 501
+
+
+def test_a_shard_that_is_down_degrades_only_its_experiments(shards, make_banditd):
+    service = make_banditd(MANY, redis_url=shards.url).serve()
+    victim = next(node for node in shards.nodes[1:] if node is not shards.owner_of("{catalog}"))
+    lost = {
+        name for name, key in keys_by_experiment(shards).items() if shards.owner_of(key) is victim
+    }
+    expected = {name: "degraded" if name in lost else "new" for name in MANY}
+    victim.stop(signal.SIGKILL)
+    assert statuses(service, "u1") == expected
+    assert statuses(make_banditd(redis_url=shards.url).serve(), "u2") == expected
+    victim.start()
+    eventually(lambda: set(statuses(service, "u1").values()) == {"returning"})
+
+
+def test_after_a_sentinel_failover_every_confirmed_write_is_there(stack, tmp_path, make_banditd):
+    group = stack.enter_context(Sentinels(tmp_path)).start()
+    service = make_banditd(
+        MANY, redis_url=group.url, environment={"BANDITD_REDIS_REPLICAS": "1"}
+    ).serve()
+    use_everything(service)
+    first = service.assign_all("e2", users(200, "before"))
+    group.primary().stop(signal.SIGKILL)
+    eventually(lambda: service.assign("e2", "after")["status"] != "degraded", seconds=60)
+    eventually(
+        lambda: (
+            service.assign_all("e2", list(first))
+            == {u: a | {"status": "returning"} for u, a in first.items()}
+        )
+    )
+
+
+def test_a_write_that_no_replica_confirms_is_not_acknowledged(store, serve):
+    service = serve(MANY)
+    service.assign("e0", "u1")
+    careful = serve(environment={"BANDITD_REDIS_REPLICAS": "1", "BANDITD_REDIS_TIMEOUT": "0.4"})
+    for _ in range(2):  # the second is a duplicate, and still has no replica
+        assert (
+            careful.http.post("/reward", json={"experiment": "e0", "user_id": "u1"}).status_code
+            == 503
+        )
+
+
+def test_tls_with_the_documented_acl_user(make_redis, make_banditd, tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "own.pem"
+    )
+    pem = tmp_path / "own.pem"
+    store = make_redis(
+        tls_port=port, tls_cert_file=pem, tls_key_file=pem, tls_auth_clients="no"
+    ).start()
+    guide = (ROOT / "docs/operations.md").read_text()
+    store.client.execute_command(*re.search(r"ACL SETUSER[^`]*", guide)[0].split())
+    url = f"rediss://banditd:PASSWORD@localhost:{port}"
+    use_everything(make_banditd(MANY, redis_url=f"{url}?ssl_ca_certs={tmp_path}/ca.pem").serve())
+    assert store.client.acl_log() == []
+
+    untrusting = make_banditd(MANY, redis_url=url).start()
+    eventually(lambda: "CERTIFICATE_VERIFY_FAILED" in untrusting.log)
