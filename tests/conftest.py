@@ -1,12 +1,16 @@
+import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from tests.servers import Banditd, Redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
@@ -56,3 +60,26 @@ def service(request, shared_store):
     with Banditd(shared_store.folder, request.module.EXPERIMENTS, redis_url=shared_store.url) as it:
         yield it.serve()
         assert "Traceback" not in it.log, it.log
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "browser tests need Chromium on PATH"
+        )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """A page in a new profile. An uncaught error in it fails the test."""
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        assert errors == []
