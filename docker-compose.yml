@@ -12,10 +12,12 @@ services:
       BANDITD_ANALYST_TOKEN:
       BANDITD_SERVER_TOKEN:
       BANDITD_CLIENT_TOKEN:
+      BANDITD_CORS_ORIGINS:
     volumes:
       # The folder and not the file, because editors save by replacing the file.
       - ./examples:/etc/banditd:ro
     read_only: true
+    tmpfs: [/tmp]
     stop_grace_period: 15s
     restart: unless-stopped
     depends_on:

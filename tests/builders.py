@@ -33,3 +33,12 @@ def table(units, conversions, weights=None, ages=None, totals=None, squares=None
         delays=np.zeros_like(units),
         squared_delays=np.zeros_like(units),
     )
+
+
+def visit(service, name, people, rates, **fields):
+    """Enrol them, and convert each arm's share of its people exactly."""
+    answers = service.assign_all(name, people, **fields)
+    for arm, rate in rates.items():
+        own = [user for user, answer in answers.items() if answer["arm"] == arm]
+        service.reward_all(name, own[: round(rate * len(own))])
+    return answers

@@ -1,6 +1,7 @@
 """Real servers in child processes, for the tests and the benchmarks."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from banditd.store.server_program import find_server
 
 ROOT = Path(__file__).parents[1]
 BANDITD = str(Path(sys.executable).with_name("banditd"))
+COUNTERS = rb"(units|recorded|late|capped|unassigned):"
 TOKENS = {role: f"{role}-secret" for role in ("admin", "analyst", "server", "client")}
 
 
@@ -113,7 +115,9 @@ class Redis(Server):
             command += f"--{name.replace('_', '-')}", value
         super().__init__(command, folder)
         self.url = f"redis://127.0.0.1:{self.port}"
-        self.client = redis.Redis.from_url(self.url, password=settings.get("requirepass"))
+        self.client = redis.Redis.from_url(
+            self.url, password=settings.get("requirepass"), protocol=2
+        )
 
     def start(self):
         return super().start().wait_until(self.client.ping)
@@ -124,7 +128,7 @@ class Redis(Server):
         for key in self.client.scan_iter(count=10_000):
             if key.endswith(b":head"):
                 head = self.client.hgetall(key)
-                contents[key] = {k: v for k, v in head.items() if k == b"units" or b":" in k}
+                contents[key] = {k: v for k, v in head.items() if re.match(COUNTERS, k)}
             elif not key.endswith((b":periods", b":plan")):
                 contents[key] = self.client.dump(key)
         return contents
@@ -159,7 +163,8 @@ class Banditd(Server):
         if redis_url:
             command += "--redis-url", redis_url
         tokens = {f"BANDITD_{role.upper()}_TOKEN": TOKENS[role] for role in roles}
-        super().__init__(command, folder, tokens | (environment or {}))
+        patience = {"BANDITD_REDIS_TIMEOUT": "10"}  # so that a busy machine is not an outage
+        super().__init__(command, folder, tokens | patience | (environment or {}))
         self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
 
     def write_config(self, experiments):
@@ -172,10 +177,18 @@ class Banditd(Server):
         return self.wait_until(lambda: self.http.get("/readyz").is_success)
 
     def reconfigure(self, experiments):
-        """Serve this config instead. Gives the reason if it is refused."""
-        self.stop()
+        """Save this config, and wait until it is served. Gives the reason if it is refused."""
+        before = self.get("/readyz")
         self.write_config(experiments)
-        return self.serve().get("/readyz")["config_error"]
+        eventually(lambda: self.get("/readyz") != before)
+        return self.get("/readyz")["config_error"]
+
+    def put_config(self, experiments, headers=None, **params):
+        content = yaml.safe_dump({"experiments": experiments}, sort_keys=False)
+        return self.admin("PUT", "/config", content=content, params=params, headers=headers)
+
+    def admin(self, method, path, headers=None, **request):
+        return self.http.request(method, path, headers=bearer("admin") | (headers or {}), **request)
 
     def get(self, path, **params):
         response = self.http.get(path, params=params, headers=bearer("admin"))

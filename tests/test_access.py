@@ -42,7 +42,7 @@ def test_without_tokens_only_the_client_routes_are_open(serve):
     )
     detail = service.http.get("/experiments").json()["detail"]
     assert "BANDITD_ADMIN_TOKEN" in detail
-    assert "neither is set" in detail
+    assert "none is set" in detail
 
 
 def test_a_batch_cannot_smuggle_revenue(service):

@@ -1,6 +1,9 @@
+import json
 import subprocess
 
+import jsonschema
 import pytest
+import yaml
 from pytest import approx
 
 from banditd.config.errors import ConfigError
@@ -126,6 +129,29 @@ def test_an_error_names_its_place_and_cause(line, message):
     source, _, rest = errors(with_keys(line))[0].partition(" ")
     assert source == ("f.yaml:2:" if line == "unit: cluster" else "f.yaml:3:")
     assert rest.startswith(f"experiments.e.{message}")
+
+
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("trafic: 1", "traffic"),
+        ("Status: paused", "status"),
+        ("arms: [{name: a, lable: x}]", "label"),
+        ("policy: {name: epsilon_greedy, epsilom: 0.2}", "epsilon"),
+        ("layer: {name: l, form: 0}", "from"),
+    ],
+)
+def test_a_typo_gets_the_nearest_key(line, meant):
+    assert errors(with_keys(line))[0].endswith(f"did you mean '{meant}'?")
+
+
+def test_the_published_schema_is_current_and_judges_like_the_service():
+    schema = json.loads((ROOT / "docs/config.schema.json").read_text())
+    assert schema == json.loads(subprocess.check_output([BANDITD, "schema"]))
+    validator = jsonschema.Draft202012Validator(schema)
+    validator.validate(yaml.safe_load((ROOT / "examples/banditd.yaml").read_text()))
+    for line in ("trafic: 1", "policy: greedy", "window: soon", "arms: [{label: x}]"):
+        assert not validator.is_valid(yaml.safe_load(with_keys(line)))
 
 
 def test_all_errors_come_at_once_in_the_order_of_the_file():

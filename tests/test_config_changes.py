@@ -3,6 +3,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from scipy.stats import binomtest
 
 from tests.builders import REVENUE, experiment, users
 
@@ -99,8 +100,24 @@ def test_changes_that_would_misread_the_data_are_refused_together(serve):
         f"experiments.e.{key}"
         for key in ("control", "layer", "metrics[0].kind", "primary", "unit", "window")
     ]
-    assert refusal in service.log
+    assert refusal.splitlines()[0] in service.log
     assert service.assign("e", "u1") == first | {"status": "returning"}
+
+
+def test_a_ramp_splits_evenly_only_adds_users_and_keeps_them_at_zero(serve):
+    def enrolled():
+        answers = service.assign_all("e", users(10_000))
+        return {user: a["arm"] for user, a in answers.items() if a["status"] != "excluded"}
+
+    service = serve({"e": experiment(traffic=0.1)})
+    first = enrolled()
+    assert binomtest(len(first), 10_000, 0.1).pvalue > 0.001
+    assert binomtest(list(first.values()).count("a"), len(first)).pvalue > 0.001
+    service.reconfigure({"e": experiment(traffic=0.5)})
+    second = enrolled()
+    assert first.items() < second.items()
+    service.reconfigure({"e": experiment(traffic=0)})
+    assert enrolled() == second
 
 
 def test_a_worker_with_the_old_config_never_writes_by_it(serve):

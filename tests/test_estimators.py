@@ -72,7 +72,7 @@ def test_a_hundred_equal_arms_are_equally_likely_to_be_best():
 
 def test_drawn_and_integrated_probabilities_agree():
     mean, sd = np.array([0.0, 0.1, 0.15, -0.2]), np.array([0.05, 0.1, 0.1, 0.4])
-    drawn = JointNormal(mean, np.diag(sd**2), np.exp(mean)).probability_best()
+    drawn = JointNormal(mean, np.diag(sd**2), np.exp(mean), sd**-2).probability_best()
     assert drawn == approx(IndependentNormals(mean, sd).probability_best(), abs=0.012)
 
 

@@ -6,12 +6,11 @@ import pytest
 from pytest import approx
 
 from banditd.cli.results_file import ResultsFileError, read_results
-from banditd.service.reporting.impact import impact_of
+from banditd.service.reporting.impact import Result, impact_of
 from banditd.stats.impact import total_effect
 from banditd.stats.table import DAY
-from tests.builders import experiment, users
+from tests.builders import experiment, users, visit
 from tests.servers import BANDITD, ROOT, bearer
-from tests.test_report import visit
 from tests.time_travel import pass_time
 
 EXAMPLE = ROOT / "examples/results.csv"
@@ -84,6 +83,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
 def test_an_ambiguous_file_gets_a_message_that_names_the_cause(tmp_path, text, cause):
     with pytest.raises(ResultsFileError, match=cause):
         read(tmp_path, text)
+
+
+def test_an_experiment_with_many_arms_has_one_say():
+    def fit(arms):
+        many = Result(experiment="many", treatments=arms, effect=5, se=1, shipped=False)
+        others = [Result(experiment=str(n), effect=n / 2, se=1, shipped=n == 4) for n in range(5)]
+        (group,) = impact_of(others + [many] * arms, by=None).groups
+        return group.experiments, group.estimate
+
+    assert fit(20) == approx(fit(1), abs=0.02)
 
 
 def test_different_metrics_are_never_pooled(tmp_path):

@@ -10,7 +10,7 @@ from pytest import approx
 
 from banditd.service.reporting.spreadsheet import as_text
 from banditd.stats.table import DAY
-from tests.builders import REVENUE, experiment, users
+from tests.builders import REVENUE, experiment, users, visit
 from tests.servers import BANDITD, TOKENS, bearer, clean_environment, eventually
 from tests.time_travel import pass_time
 
@@ -28,15 +28,6 @@ EXPERIMENTS = {name: experiment(metrics=["click", REVENUE]) for name in CORNERS}
     "slow": experiment(window="12s"),
     "switchback": experiment(unit="cluster", switch_every="2s", policy="fixed", metrics=[REVENUE]),
 }
-
-
-def visit(service, name, people, rates, **fields):
-    """Enrol them, and convert each arm's share of its people exactly."""
-    answers = service.assign_all(name, people, **fields)
-    for arm, rate in rates.items():
-        own = [user for user, answer in answers.items() if answer["arm"] == arm]
-        service.reward_all(name, own[: round(rate * len(own))])
-    return answers
 
 
 def lift_of(service, name, arm, **params):

@@ -26,7 +26,7 @@ def pass_time(store, name, seconds):
         periods[-1]["start"], periods[-1]["first_cell"] = now, first_cell
         periods["start"] -= seconds
         changes = {"period": len(periods), "first_cell": first_cell, "start": now - seconds}
-        changes["units_before"] = head.get(b"units", 0)
+        changes["units_before"] = sum(int(v) for k, v in head.items() if k.startswith(b"units:"))
         changes["first_unit_at"] = float(head.get(b"first_unit_at", now)) - seconds
         transaction.multi()
         transaction.set(prefix + "periods", periods.tobytes())

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.builders import REVENUE, experiment, users
+from tests.servers import TOKENS
+
+EXPERIMENTS = {"checkout-button": experiment(metrics=["click", REVENUE])}
+CHECKS = (
+    "not_a_server_error,status_code_conformance,"
+    "content_type_conformance,response_schema_conformance"
+)
+
+
+def test_every_route_says_what_it_takes_and_how_it_fails(service):
+    for path, methods in service.get("/openapi.json")["paths"].items():
+        for operation in methods.values():
+            assert operation["description"], path
+            assert "HTTPValidationError" not in str(operation), path
+            assert path == "/healthz" or len(operation["responses"]) > 1, path
+
+
+def test_schemathesis_finds_no_server_error_and_no_mismatch(service, tmp_path):
+    service.assign_all("checkout-button", users(100))
+    service.reward_all("checkout-button", users(20))
+    (tmp_path / "schemathesis.toml").write_text(
+        '[parameters]\n"path.name" = "checkout-button"\n"path.key" = "checkout-button"\n'
+    )
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
+    command += "--checks", CHECKS, "--seed", "1", "--max-examples", "20"
+    command += (
+        "--phases",
+        "examples,coverage,fuzzing",
+        "-H",
+        f"Authorization: Bearer {TOKENS['admin']}",
+    )
+    command += "--exclude-path-regex", "/units$"
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
