@@ -183,6 +183,11 @@ class Banditd(Server):
         eventually(lambda: self.get("/readyz") != before)
         return self.get("/readyz")["config_error"]
 
+    def worker_processes(self):
+        return [
+            p for p in self.family() if not has_ended(p) and "spawn_main" in " ".join(p.cmdline())
+        ]
+
     def put_config(self, experiments, headers=None, **params):
         content = yaml.safe_dump({"experiments": experiments}, sort_keys=False)
         return self.admin("PUT", "/config", content=content, params=params, headers=headers)

@@ -52,6 +52,13 @@ def test_apply_shows_changes_guards_against_overwriting_and_goes_back(fleet):
     assert (len(history), newest["source"]) == (3, "version 1")
 
 
+def test_going_back_may_move_the_control(fleet):
+    fleet.put_config({"e": experiment()})
+    fleet.put_config({"e": experiment(control="b")})
+    assert apply(fleet, "--version", 1).returncode == 0
+    assert fleet.report("e")["baseline"] == "a"
+
+
 def test_a_refused_config_names_every_line_and_changes_nothing(fleet):
     fleet.put_config({"e": experiment()})
     fleet.write_config(
@@ -110,7 +117,7 @@ def test_deleting_frees_one_experiment_and_touches_no_other(fleet, store):
     }
     assert {k: v for k, v in store.contents().items() if k in survivors} == survivors
     assert fleet.admin("DELETE", "/experiments/red").status_code == 404
-    assert fleet.get("/impact") == impact != {"groups": []}
+    assert fleet.get("/impact")["groups"] == impact["groups"] != []
 
     fleet.put_config(other | {"red": experiment(arms=["x"], unit="user", window="5m")})
     assert fleet.assign("red", "u1")["status"] == "new"

@@ -1,6 +1,7 @@
 import gzip
 import signal
 import threading
+from copy import copy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -14,6 +15,7 @@ EXPERIMENTS = {
         arms=["a", {"name": "b", "payload": {"colour": "green"}}], metrics=["click", ORDERS]
     ),
     "banner": experiment(metrics=["click", ORDERS]),
+    "visit": experiment(unit="session"),
     "ranking": experiment(unit="request", metrics=["open"]),
 }
 BLOCK_STORAGE = """
@@ -167,3 +169,33 @@ def test_logging_in_links_every_experiment_and_the_next_person_starts_afresh(sho
     shop.open(userId="account-2")
     assert shop.assign()["status"] == "new"
     assert shop.service.report("button")["units"] == 2
+
+
+def test_two_tabs_are_one_visitor_and_a_login_links_what_either_saw(shop):
+    shop.open()
+    other_tab = copy(shop)
+    other_tab.page = shop.page.context.new_page()
+    other_tab.open()
+    other_tab.assign("banner")
+    assert [tab.assign()["status"] for tab in (shop, other_tab)] == ["new", "returning"]
+    shop.run("banditd.login(undefined).then(() => banditd.login('account'))")
+    assert len(shop.service.reward(None, "account", metric="click")["arms"]) == 2
+
+    shop.run("banditd.logout()")
+    assert other_tab.assign()["status"] == "new"
+
+
+def test_neither_a_reward_nor_a_login_overtakes_its_assign(shop):
+    shop.open()
+    shop.run(
+        "Promise.all([banditd.assign('button'), banditd.reward('click'), banditd.login('me')])"
+    )
+    assert shop.total() == 1
+    assert shop.service.assign("button", "me")["status"] == "returning"
+
+
+def test_a_session_ends_with_its_cookie(shop):
+    shop.open()
+    first = shop.assign("visit")
+    shop.page.context.clear_cookies(name="banditd_session")
+    assert shop.assign("visit")["assignment_id"] != first["assignment_id"]

@@ -85,6 +85,18 @@ def test_an_ambiguous_file_gets_a_message_that_names_the_cause(tmp_path, text, c
         read(tmp_path, text)
 
 
+def test_one_wild_imprecise_result_changes_little(tmp_path):
+    (group,) = impact_of(
+        read(tmp_path, EXAMPLE.read_text() + "tiny,1000,1500,search\n"), None
+    ).groups
+    assert (group.estimate, group.low, group.high) == approx((5.51, 2.01, 9.26), abs=0.05)
+
+
+def test_letter_case_does_not_split_a_metric_and_ticks_mean_shipped(tmp_path):
+    results = read(tmp_path, "experiment,metric,effect,se,shipped\na,Sales,1,1,x\nb,sales,3,1,\n")
+    assert [(g.experiments, g.naive) for g in impact_of(results, None).groups] == [(2, 1)]
+
+
 def test_an_experiment_with_many_arms_has_one_say():
     def fit(arms):
         many = Result(experiment="many", treatments=arms, effect=5, se=1, shipped=False)
@@ -109,7 +121,7 @@ def test_the_service_adds_up_its_own_finished_experiments(serve, store):
         name: experiment(policy="fixed", tags={"team": name[0]}) for name in ("won", "lost", "live")
     }
     service = serve(config)
-    assert service.get("/impact") == {"groups": []}
+    assert service.get("/impact") == {"groups": [], "left_out": []}
     for name, rate in (("won", 0.26), ("lost", 0.18), ("live", 0.4)):
         visit(service, name, users(4000), {"a": 0.2, "b": rate})
         pass_time(store, name, DAY)
@@ -122,3 +134,28 @@ def test_the_service_adds_up_its_own_finished_experiments(serve, store):
     assert [each["group"] for each in service.get("/impact", by="team")["groups"]] == ["l", "w"]
     assert service.http.get("/impact?by=taem", headers=bearer("analyst")).status_code == 422
     assert service.arms("won", "weight") == {"a": 0, "b": 1}
+
+
+def test_no_finished_experiment_is_misread_or_silently_dropped(serve, store):
+    config = {name: experiment(policy="fixed") for name in ("promoted", "killed-early", "empty")}
+    config["lower"] = experiment(
+        policy="fixed", metrics=[{"name": "conversion", "better": "lower"}]
+    )
+    service = serve()
+    service.put_config(config)
+    for name, rate in (("promoted", 0.3), ("killed-early", 0.1), ("lower", 0.1)):
+        visit(service, name, users(2000), {"a": 0.2, "b": rate})
+    for name in ("promoted", "lower"):
+        pass_time(store, name, DAY)
+    service.put_config({name: config[name] | {"winner": "b"} for name in ("promoted", "lower")})
+    service.put_config({"promoted": experiment(arms=["b"], control="b")}).raise_for_status()
+
+    impact = service.get("/impact")
+    assert [
+        [
+            (each["experiment"], each["shipped"], round(np.exp(each["effect"]), 1))
+            for each in g["results"]
+        ]
+        for g in impact["groups"]
+    ] == [[("killed-early", False, 0.5), ("promoted", True, 1.5)], [("lower", True, 0.5)]]
+    assert [each["experiment"] for each in impact["left_out"]] == ["empty"]

@@ -74,6 +74,13 @@ def test_what_a_failed_save_leaves_archives_nothing(serve, remains):
     eventually(lambda: not service.get("/readyz")["config_error"])
 
 
+def test_a_file_cut_inside_its_last_line_is_refused_and_removing_that_line_is_not(serve):
+    service = serve({"e": experiment(traffic=0.55)})
+    service.config.write_text(service.config.read_text().removesuffix("5\n"))
+    assert "as if cut off" in eventually(lambda: service.get("/readyz")["config_error"])
+    assert not service.reconfigure({"e": experiment()})
+
+
 def test_a_service_with_a_file_takes_only_dry_runs(serve):
     service = serve(BOTH)
     assert service.put_config(PAUSED).status_code == 409

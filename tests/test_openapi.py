@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
+
 from tests.builders import REVENUE, experiment, users
 from tests.servers import TOKENS
 
@@ -18,6 +20,20 @@ def test_every_route_says_what_it_takes_and_how_it_fails(service):
             assert operation["description"], path
             assert "HTTPValidationError" not in str(operation), path
             assert path == "/healthz" or len(operation["responses"]) > 1, path
+
+
+def test_the_examples_fit_their_schemas(service):
+    components = service.get("/openapi.json")["components"]
+    with_examples = {
+        name: each for name, each in components["schemas"].items() if "examples" in each
+    }
+    assert {"AssignRequest", "Assignment", "Receipt", "ArmReport", "Flag", "Error"} <= set(
+        with_examples
+    )
+    for schema in with_examples.values():
+        given = schema["examples"][0]  # FastAPI drops an example's nulls, so `required` cannot hold
+        jsonschema.validate(given, schema | {"components": components, "required": []})
+        assert set(given) <= set(schema["properties"])
 
 
 def test_schemathesis_finds_no_server_error_and_no_mismatch(service, tmp_path):

@@ -63,6 +63,16 @@ def test_errors_reach_the_sdk_with_their_code(service, connect, flag, context, c
     assert found.error_message.endswith(".")
 
 
+def test_an_empty_key_is_a_missing_one_and_a_null_attribute_is_no_attribute(service):
+    def evaluate(**context):
+        return service.http.post(
+            "/ofrep/v1/evaluate/flags/integer", json={"context": context}
+        ).json()
+
+    assert evaluate(targetingKey="")["errorCode"] == "TARGETING_KEY_MISSING"
+    assert evaluate(targetingKey="u1", user_id=None)["value"] == 3
+
+
 def test_broken_json_is_a_parse_error(service):
     response = service.http.post("/ofrep/v1/evaluate/flags/plain", content="{")
     assert (response.status_code, response.json()["errorCode"]) == (400, "PARSE_ERROR")

@@ -49,7 +49,7 @@ def test_metrics_add_up_over_workers_also_after_one_dies(serve):
     assert not re.search("nope|made-up", str(scrape(service)))
 
     time.sleep(0.5)
-    next(p for p in service.family() if "spawn_main" in " ".join(p.cmdline())).kill()
+    service.worker_processes()[0].kill()
     eventually(lambda: service.log.count("startup complete") == 3)
     eventually(lambda: expected.items() <= scrape(service).items())
 

@@ -1,8 +1,11 @@
+import json
 import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import httpx
 import pytest
 
 from tests.builders import experiment, users
@@ -80,11 +83,28 @@ def test_when_redis_only_refuses_writes_enrolled_users_keep_their_arm(serve, sto
         first | {"status": "returning"},
         "degraded",
     )
+    assert service.assign("e", "account", previous_id="u1") == first | {"status": "returning"}
     assert service.report("e")["units"] == 1
     assert_rewards_are_told_to_retry(service)
     assert '"event":"redis_refuses"' in service.log
     store.client.execute_command(*cure.split())
     assert_it_recovers(service)
+
+
+def test_a_worker_that_is_replaced_during_an_outage_fails_no_page(serve, store):
+    service = serve(EXPERIMENTS, workers=2)
+    eventually(lambda: all(well(service) for _ in range(20)))
+    time.sleep(1)  # until both have told each other that they are loaded
+    store.stop()
+    service.worker_processes()[0].kill()
+    eventually(lambda: service.log.count("Waiting for application startup") == 3)
+    for _ in range(60):
+        time.sleep(0.02)
+        with suppress(httpx.TransportError):  # on a connection to the killed one
+            assert service.http.post(
+                "/assign", json=VISIT, headers={"connection": "close"}
+            ).is_success
+    assert service.stop() == 0
 
 
 def test_a_full_redis_can_still_be_cleaned_up(serve, store):
@@ -113,6 +133,60 @@ def test_a_flushed_database_is_logged_as_data_loss_and_pages_go_on(serve, store)
     assert service.assign("e", "u1")["status"] == "new"
     assert '"event":"data_loss"' in service.log
     assert service.get("/config")["experiments"]["e"]["window"] == "1d"
+
+
+@pytest.mark.parametrize("remembered", [True, False])
+def test_a_catalog_that_goes_back_alone_strands_no_experiment(serve, store, remembered):
+    """As when only the catalog's shard of a cluster fails over."""
+    service = serve()
+    service.put_config(EXPERIMENTS)
+    old = {key: store.client.dump(key) for key in store.client.keys("*{catalog}*")}
+    service.put_config({"e": experiment(arms=["a", "b", "c"], segments=["s"])})
+    service.assign_all("e", users(30), segments=["s"])
+    if not remembered:
+        service.stop()
+    with store.client.pipeline() as at_once:
+        for key, value in old.items():
+            at_once.restore(key, 0, value, replace=True)
+        at_once.execute()
+    if not remembered:
+        service.serve()
+    eventually(lambda: service.get("/readyz")["config_version"] == 3)
+    assert {receipt["status"] for receipt in service.reward_all("e", users(30))} == {"recorded"}
+    assert service.assign("e", "stranger")["status"] == "new"
+    assert list(service.arms("e", "units")) == ["a", "b", "c" if remembered else "lost-2"]
+    assert service.report("e")["units"] == 31
+
+
+def test_lost_writes_within_a_period_are_noticed(serve, store):
+    service = serve(EXPERIMENTS)
+    (head,) = store.client.keys("*:head")
+    before = store.client.dump(head)
+    service.assign_all("e", users(5))
+    time.sleep(1)  # until the worker has reviewed the experiment
+    store.client.restore(head, 0, before, replace=True)
+    service.assign("e", "stranger")
+    eventually(lambda: '"event":"data_loss"' in service.log)
+
+
+def test_answers_that_nobody_reads_are_not_kept(serve, stack):
+    service = serve({"e": experiment(arms=[{"name": "a", "payload": "x" * 16_000}])})
+    body = json.dumps({"items": [VISIT] * 1000}).encode()
+    for _ in range(8):
+        connection = stack.enter_context(socket.create_connection(("127.0.0.1", service.port)))
+        connection.sendall(
+            b"POST /assign/batch HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s"
+            % (len(body), body)
+        )
+
+    def still_open():
+        return sum(
+            bool(c.raddr) and c.laddr.port == service.port
+            for c in service.family()[0].net_connections()
+        )
+
+    eventually(lambda: service.report("e")["units"])
+    eventually(lambda: still_open() == 1)  # our own client's
 
 
 def test_an_overloaded_worker_refuses_at_once_and_counts_only_what_it_took(serve, store):

@@ -13,7 +13,7 @@ from banditd.simulation.traffic import Traffic
 from banditd.stats.speed_guard import speeds_differ
 from banditd.stats.table import DAY, HOUR, Measure
 from loadtests.honesty import cluster_winners
-from tests.builders import experiment
+from tests.builders import REVENUE, experiment
 from tests.servers import BANDITD, ROOT
 
 
@@ -60,6 +60,13 @@ def test_an_even_split_loses_what_arithmetic_says():
     found = run(Scenario([0.04, 0.06], 20_000, 2), policy="fixed")
     assert (found.regret.mean(), found.rewards.mean()) == approx((200, 1000), rel=0.01)
     assert found.gain[:, -1].mean() == approx(0, abs=1)
+
+
+def test_a_sum_counts_for_no_more_than_its_max():
+    scenario = Scenario([0.5, 0.5], 40_000, 1, value=80)
+    values = np.minimum(80 * np.random.default_rng(1).lognormal(-0.5, 1, 10**6), 100)
+    found = run(scenario, runs=2, policy="fixed", metrics=[REVENUE])
+    assert found.rewards == approx(20_000 * values.mean(), rel=0.01)
 
 
 def test_an_arm_added_midway_is_found_and_a_reversal_is_followed():
@@ -124,6 +131,7 @@ def test_the_command_takes_an_experiment_from_a_config():
         ("--rates .1,.2 --delay 6", "--delay must be a whole number with a unit"),
         ("--rates .1,.2 --window soon", "--window must be a whole number with a unit"),
         ("--rates .1,.2 --drift nan", "--drift"),
+        ("--json units", "Put the options after 'units'"),
         ("--rates .1,.2 --plot nowhere/p.png", "folder that exists"),
     ],
 )

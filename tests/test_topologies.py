@@ -54,6 +54,7 @@ def test_a_cluster_is_found_from_a_plain_url_and_can_be_resharded(shards, make_b
         u: a | {"status": "returning"} for u, a in first.items()
     }
     assert service.report("e1")["units"] == 501
+    assert '"level":"error"' not in service.log
 
 
 def test_a_shard_that_is_down_degrades_only_its_experiments(shards, make_banditd):
@@ -96,6 +97,8 @@ def test_a_write_that_no_replica_confirms_is_not_acknowledged(store, serve):
             careful.http.post("/reward", json={"experiment": "e0", "user_id": "u1"}).status_code
             == 503
         )
+    assert careful.assign("e0", "stranger")["status"] == "degraded"
+    assert not careful.get("/readyz")["redis"]["well"]
 
 
 def test_tls_with_the_documented_acl_user(make_redis, make_banditd, tmp_path):

@@ -49,6 +49,7 @@ def test_an_enrolled_account_wins_and_a_reward_can_link_too(service):
         "Mozilla/5.0 (compatible; Baiduspider/2.0; +http://www.baidu.com/search/spider.html)",
         "DuckDuckBot/1.1; (+http://duckduckgo.com/duckduckbot.html)",
         "Googlebot-Image/1.0",
+        "Mozilla/5.0 (X11; Linux x86_64; Storebot-Google/1.0) Chrome/79",
     ],
 )
 def test_a_crawler_sees_the_control_and_is_not_counted(service, shared_store, agent):

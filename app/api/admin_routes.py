@@ -71,13 +71,16 @@ def admin_routes(service: Service) -> APIRouter:
         source: Annotated[
             str, Query(max_length=256, description="For errors and the history.")
         ] = "config",
+        going_back: Annotated[
+            bool, Query(description="It is an earlier version, which may move the control.")
+        ] = False,
         if_match: Annotated[str | None, Header(description="Apply only over this version.")] = None,
     ) -> Applied:
         """Replace the whole config, in YAML or JSON, at once. What it leaves out is archived."""
         content = await read_body(
             request.receive, request.headers.get("content-length"), MAX_CONFIG_BYTES
         )
-        return await service.put_config(content, source, dry_run, _version_in(if_match))
+        return await service.put_config(content, source, dry_run, _version_in(if_match), going_back)
 
     @router.get("/config/history")
     async def config_history() -> Versions:

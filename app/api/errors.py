@@ -22,8 +22,10 @@ from ..service.errors import (
     VersionMismatchError,
     quoted,
 )
+from ..service.examples import example
 
 
+@example(detail="There is no experiment 'chekout'.")
 class Error(TypedDict):
     detail: str
 

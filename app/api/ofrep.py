@@ -13,7 +13,8 @@ from starlette.types import Scope
 from typing_extensions import TypedDict
 
 from ..service.errors import InvalidError, MissingIdError, NotFoundError, RefusedError
-from ..service.messages import AssignRequest, AssignStatus, Id
+from ..service.examples import example
+from ..service.messages import AssignRequest, AssignStatus
 from ..service.service import Service
 from .access import Caller, Identified
 from .client_routes import UserAgent
@@ -39,15 +40,21 @@ class Context(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    targeting_key: Id | None = Field(None, alias="targetingKey", description="The unit's id.")
+    targeting_key: Any = Field(None, alias="targetingKey", description="The unit's id.")
 
 
+@example(context={"targetingKey": "u1"})
 class Evaluation(BaseModel):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"context": {"targetingKey": "u1"}}]})
-
     context: Context = Context(targetingKey=None)
 
 
+@example(
+    key="checkout-button",
+    value="green",
+    variant="green",
+    reason="SPLIT",
+    metadata={"status": "new"},
+)
 class Flag(TypedDict):
     key: str
     value: Any
@@ -87,9 +94,14 @@ def ofrep_routes(service: Service) -> APIRouter:
         body: Evaluation, caller: Identified, key: str, user_agent: UserAgent = b""
     ) -> Flag:
         """/assign for OpenFeature SDKs. The value is the arm's payload, or else its name."""
-        fields = {k: v for k, v in (body.context.model_extra or {}).items() if k in ATTRIBUTES}
+        fields = {
+            k: v
+            for k, v in (body.context.model_extra or {}).items()
+            if k in ATTRIBUTES and v is not None
+        }
         if id_field := service.snapshot.find(key).id_field:
-            fields.setdefault(id_field, body.context.targeting_key)
+            key_given = body.context.targeting_key
+            fields.setdefault(id_field, None if key_given == "" else key_given)
         try:
             request = AssignRequest.model_validate(fields | {"experiment": key})
         except ValidationError as invalid:

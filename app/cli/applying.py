@@ -28,7 +28,7 @@ def apply_config(url: str, config: Path | int, over: int | None, dry_run: bool) 
         "PUT",
         "/config",
         content=content,
-        params={"source": source, "dry_run": dry_run},
+        params={"source": source, "dry_run": dry_run, "going_back": isinstance(config, int)},
         headers={} if over is None else {"if-match": f'"{over}"'},
     ).json()
     for change in result["changes"]:

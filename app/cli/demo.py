@@ -28,6 +28,7 @@ RATES = {
 }
 VISITORS_AT_ONCE = 200
 SECONDS_BETWEEN = 0.2
+BUSY_WAVES = 600  # then a trickle, for a demo that is left running
 
 
 def run_demo(port: int) -> None:
@@ -58,7 +59,7 @@ def _send_visitors(url: str, token: str) -> None:
                     decided = _print_progress(
                         http.get("/experiments/buy-button/report").raise_for_status().json()
                     )
-                time.sleep(SECONDS_BETWEEN * (10 if decided else 1))
+                time.sleep(SECONDS_BETWEEN * (1 if wave < BUSY_WAVES else 10))
 
 
 def _is_ours(http: httpx.Client) -> bool:

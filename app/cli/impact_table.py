@@ -4,28 +4,30 @@ import typer
 
 from ..config.errors import printable
 from ..service.reporting.impact import Impact
-from .terminal import print_table
+from .terminal import amount, print_table
 
 
 def print_impact(impact: Impact) -> None:
     for group in impact.groups:
-        if title := " / ".join(dict.fromkeys(filter(None, [group.metric, group.group]))):
-            typer.secho(printable(title), bold=True)
+        if len(impact.groups) > 1:
+            title = " / ".join(dict.fromkeys(filter(None, [group.metric, group.group])))
+            typer.secho(printable(title) or "(blank)", bold=True)
         print_table(
             ["Experiment", "Shipped", "Effect", "SE", "Shrunken"],
             (
                 [
                     each.experiment,
                     "yes" * each.shipped,
-                    *(f"{x:.4g}" for x in (each.effect, each.se, each.shrunken)),
+                    *(amount(x) for x in (each.effect, each.se, each.shrunken)),
                 ]
                 for each in group.results
             ),
             text_columns=2,
         )
         typer.echo(
-            f"\nShipped {group.shipped} of {group.experiments}. Naive sum: {group.naive:.4g}. "
-            f"Corrected: {group.estimate:.4g} (95%: {group.low:.4g} to {group.high:.4g})."
+            f"\nShipped {group.shipped} of {group.experiments}. Naive sum: {amount(group.naive)}. "
+            f"Corrected: {amount(group.estimate)} "
+            f"(95%: {amount(group.low)} to {amount(group.high)})."
         )
         for note in group.notes:
             typer.echo(f"Note: {printable(note)}")

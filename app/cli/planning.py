@@ -1,11 +1,12 @@
 """`banditd simulate`: from a guess at the world to a comparison of policies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import typer
 from pydantic import ValidationError
 from rich.console import Console
@@ -63,7 +64,8 @@ class Guess:
             fail("--value, a reward's mean, is needed if and only if the primary metric is a sum.")
         layer = experiment.layer
         entering = experiment.traffic * (layer.end - layer.start if layer else 1)
-        users = max(1, round(self.users * entering))
+        if not (users := round(self.users * entering)):
+            fail("With this experiment's traffic, none of the --users would enter.")
         return Scenario(rates, users, self.days, delays, self.drift, value=self.value or 1)
 
 
@@ -118,6 +120,8 @@ def compare(
         _print_summaries(
             summaries, scenario, runs, "conversions" if guess.value is None else "reward"
         )
+    for caveat in _caveats(experiment, scenario):
+        typer.echo(f"\nNote: {caveat}", err=True)
     if plot:
         from .plotting import draw_runs
 
@@ -125,6 +129,13 @@ def compare(
             draw_runs(results, scenario, plot)
         except OSError as error:
             fail(f"Cannot write {plot}: {error.strerror}.")
+
+
+def _caveats(experiment: Experiment, scenario: Scenario) -> Iterator[str]:
+    if max(experiment.window, experiment.min_duration or 0) >= scenario.seconds:
+        yield "no verdict can come so soon; the window and any min_duration must pass first."
+    if np.max(scenario.delay) > experiment.window / 2:
+        yield "many rewards take longer than the window, so the policy and the verdict miss them."
 
 
 def _configured(path: Path, name: str | None) -> Experiment:
@@ -136,6 +147,8 @@ def _configured(path: Path, name: str | None) -> Experiment:
         (name,) = experiments
     if name not in experiments:
         fail(f"--experiment must be one of those in {path}: {', '.join(experiments)}.")
+    if experiments[name].unit == "cluster":
+        fail(f"'{name}' randomizes clusters, but the simulator has only independent users.")
     return experiments[name]
 
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import typer
 
-from .terminal import figure, print_table
+from .terminal import amount, figure, print_table
 
 
 def print_report(report: dict[str, Any]) -> None:
     binary = report["kind"] == "binary"
-    rate = ".2%" if binary else ",.4g"
-    view = report["metric"] + (f", segment {report['segment']}" if report["segment"] else "")
+    view = report["metric"] + " (lower is better)" * (report["better"] == "lower")
+    view += f", segment {report['segment']}" if report["segment"] else ""
     typer.echo(f"{report['experiment']}: {report['status']}, {report['policy']}, on {view}")
     typer.echo(f"{report['units']:,} units, of which {report['pending_units']:,} are pending\n")
     print_table(
@@ -29,7 +29,7 @@ def print_report(report: dict[str, Any]) -> None:
                 f"{arm['weight']:.1%}",
                 f"{arm['units']:,}",
                 format(arm["total"], ",.0f" if binary else ",.2f"),
-                figure(arm["rate"], rate),
+                figure(arm["rate"], ".2%") if binary else amount(arm["rate"]),
                 figure(arm["probability_best"], ".1%"),
                 "baseline" if arm["name"] == report["baseline"] else _lift(arm["lift"]),
             ]

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
@@ -39,7 +40,7 @@ def read_results(path: Path) -> tuple[list[Result], list[str]]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ResultsFileError(f"it is over the limit of {MAX_BYTES >> 20} MB")
-        rows = list(_rows(content.decode("utf-8-sig")))
+        rows = list(_rows(unicodedata.normalize("NFC", content.decode("utf-8-sig"))))
     except OSError as error:
         raise ResultsFileError(f"it cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -50,6 +51,11 @@ def read_results(path: Path) -> tuple[list[Result], list[str]]:
         raise ResultsFileError(f"it has {len(rows):,} results; it needs 1 to {MAX_ROWS:,}")
     _check_numbers_agree(rows)
     _check_no_repeats(rows)
+    if {row.get("shipped", "").lower() for _, row in rows} == {"x", ""}:  # a column of ticks
+        rows = [
+            (line, row | {"shipped": "no"} if row.get("shipped") == "" else row)
+            for line, row in rows
+        ]
     results = [_result(*row) for row in rows]
     return results, [name for name in rows[0][1] if name not in (*REQUIRED, "shipped")]
 

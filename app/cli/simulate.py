@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from .terminal import fail
+
 simulate = typer.Typer(invoke_without_command=True)
 
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
@@ -43,7 +45,11 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Plan an experiment: what each policy would cost, and how soon it would name a winner."""
-    if context.invoked_subcommand is None:
+    if context.invoked_subcommand:
+        sources = (context.get_parameter_source(name) for name in context.params)
+        if any(source and source.name == "COMMANDLINE" for source in sources):
+            fail(f"Put the options after '{context.invoked_subcommand}'.")
+    else:
         from . import planning
 
         guess = planning.Guess(rates, users, days, delay, drift, value)
@@ -71,6 +77,8 @@ def units(
     from ..simulation.randomization import Population
     from . import unit_designs
 
+    if rate + uplift > 1:
+        fail("--rate and --uplift must add up to 1 or less.")
     population = Population(users, sessions, rate, uplift=uplift, carry_over=carry_over)
     if aa:
         unit_designs.show_false_positives(population, runs or 1_000, seed, as_json)

@@ -38,5 +38,10 @@ def print_table(
     (console if console.is_terminal else Console(width=200)).print(table)
 
 
+def amount(value: float | None) -> str:
+    """Four digits, or all of those before the point."""
+    return figure(value, ",.0f" if abs(value or 0) >= 1000 else ".4g")
+
+
 def figure(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)

@@ -75,15 +75,29 @@ class Assigner:
         self, experiment: LiveExperiment, visits: list[Visit]
     ) -> list[Assignment]:
         """A Redis that only refuses writes can still tell who is enrolled."""
-        keys = [digest[STORAGE_BYTES] for _, _, digest, _ in visits]
         try:
-            stored = await units.look_up(self._link, experiment.keys, keys)
+            answers = _answers(experiment, visits, await self._look_up(experiment, visits))
         except StoreError:
             answers = [_unenrolled(experiment, visit, "degraded") for visit in visits]
-        else:
-            answers = _answers(experiment, visits, stored)
+        for answer in answers:
+            if self._link.settings.replicas and answer["assignment_id"]:  # they may not have it
+                answer.update({"status": "degraded", "probability": None, "assignment_id": None})
         self._meters.degraded[experiment.name] += sum(a["status"] == "degraded" for a in answers)
         return answers
+
+    async def _look_up(
+        self, experiment: LiveExperiment, visits: list[Visit]
+    ) -> list[units.Enrolment]:
+        """Under their previous id too, since a login cannot be linked now."""
+        own = [digest[STORAGE_BYTES] for _, _, digest, _ in visits]
+        previous = dict(experiment.logins(visit[0] for visit in visits))
+        wanted = [*own, *previous.values()]
+        found = dict(
+            zip(wanted, await units.look_up(self._link, experiment.keys, wanted), strict=True)
+        )
+        return [
+            found[previous.get(key, key) if found[key][1] == units.ABSENT else key] for key in own
+        ]
 
 
 def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[units.Draw]:

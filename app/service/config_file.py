@@ -89,12 +89,12 @@ class ConfigFile:
 
 
 def _looks_cut_off(new: LoadedConfig[AnyPolicy], old: LoadedConfig[AnyPolicy]) -> bool:
+    """Removing whole lines at the end is an ordinary edit, unless it does two things at once."""
+    if not old.content.startswith(new.content):
+        return False
     kept, before = new.config.experiments, old.config.experiments
-    return (
-        old.content.startswith(new.content)
-        and len(kept) < len(before)
-        and any(each != before.get(name) for name, each in kept.items())
-    )
+    changes_one = any(each != before.get(name) for name, each in kept.items())
+    return changes_one and (len(kept) < len(before) or not new.content.endswith(b"\n"))
 
 
 def _is_open_for_writing(path: Path) -> bool:

@@ -19,10 +19,14 @@ from ..store.periods import read_head
 from .entries import Entry, unit_lifetime
 from .errors import NotFoundError, VersionMismatchError
 from .events import about
+from .examples import example
 
 log = logging.getLogger(__name__)
 
 
+@example(
+    version=2, time="2027-01-02T09:30:00Z", source="banditd.yaml", changes=["banner: archived"]
+)
 class Version(BaseModel):
     version: int
     time: datetime
@@ -30,6 +34,7 @@ class Version(BaseModel):
     changes: list[str]
 
 
+@example(version=2, applied=True, changes=["checkout-button: arms.blue: added"])
 class Applied(BaseModel):
     version: int = Field(description="The config's version now.")
     applied: bool = Field(description="False for a dry run, and if nothing would change.")
@@ -45,11 +50,16 @@ class Configurer:
         return await asyncio.to_thread(parse_config, content, source, Config)
 
     async def apply(
-        self, loaded: LoadedConfig[AnyPolicy], dry_run: bool = False, over: int | None = None
+        self,
+        loaded: LoadedConfig[AnyPolicy],
+        dry_run: bool = False,
+        over: int | None = None,
+        going_back: bool = False,
     ) -> Applied:
         """Store all of its changes as one version, or raise and store none.
 
-        With `over`, only if that is still the current version.
+        With `over`, only if that is still the current version. An earlier version that is
+        applied again cannot be edited, so `going_back` lets it move the control or the primary.
         """
         while True:
             current = await catalog.read_catalog(self._link)
@@ -61,7 +71,7 @@ class Configurer:
             stored, changed = await asyncio.to_thread(
                 _compare, current.entries or {}, loaded.config
             )
-            await self._check(loaded, stored, changed)
+            await self._check(loaded, stored, changed, going_back)
             changes = list(_describe(stored, changed))
             if dry_run or (current.version and not changed):
                 return Applied(version=current.version, applied=False, changes=changes)
@@ -88,6 +98,7 @@ class Configurer:
         loaded: LoadedConfig[AnyPolicy],
         stored: Mapping[str, Entry],
         changed: Mapping[str, Entry],
+        going_back: bool,
     ) -> None:
         listed = {name: entry for name, entry in changed.items() if not entry.archived}
         known = [name for name in listed if name in stored]
@@ -99,7 +110,7 @@ class Configurer:
             (("experiments", name, *place), cause)
             for name, entry in listed.items()
             for place, cause in _problems(
-                stored.get(name), entry, name in with_units, self.eviction_policy
+                stored.get(name), entry, name in with_units, going_back, self.eviction_policy
             )
         )
 
@@ -117,7 +128,7 @@ class Configurer:
             for name, entry in changed.items()
         }
         written = await catalog.write_catalog(
-            self._link, current, entries, record.model_dump_json().encode(), loaded.content
+            self._link, current, version, entries, record.model_dump_json().encode(), loaded.content
         )
         if written:
             log.info(
@@ -153,8 +164,10 @@ def _describe(stored: Mapping[str, Entry], changed: Mapping[str, Entry]) -> Iter
             yield from (f"{name}: {change}" for change in changes or ["keys reordered"])
 
 
-def _problems(old: Entry | None, new: Entry, has_units: bool, eviction_policy: str) -> Problems:
-    if old:
+def _problems(
+    old: Entry | None, new: Entry, has_units: bool, going_back: bool, eviction_policy: str
+) -> Problems:
+    if old and not going_back:
         yield from silent_moves(old.definition, new.definition)
     if old and has_units:
         yield from changes_to_stored_data(old.definition, new.definition, old.metrics)

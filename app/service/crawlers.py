@@ -7,9 +7,10 @@ LONGEST_READ = 512
 
 CRAWLER = re.compile(
     rb"""(?<!cu)bot[/;]  # Googlebot/2.1, PetalBot; but Cubot makes phones
-    | (?:google|bing|duckduck|slack|telegram|yandex)bot | adsbot | crawler | spider | slurp
+    | (?:google|bing|duckduck|qwant|slack|store|telegram|yandex)bot | adsbot
+    | crawler | spider | slurp
     | compatible;\ yandex | mediapartners-google | google-inspectiontool | googleother
-    | bingpreview | facebookexternalhit | meta-externalagent | ia_archiver | yeti/""",
+    | (?:bing|microsoft)preview | facebookexternalhit | meta-externalagent | ia_archiver | yeti/""",
     re.VERBOSE,
 )
 

@@ -23,11 +23,18 @@ class Entry(BaseModel):
     arms: list[str] = []
     metrics: dict[str, Metric] = {}
     segments: list[str] = []
+    # For cumulative impact, which must not change when a shipped winner is made the control.
+    shipped: str | None = None
+    tested_control: str | None = None
 
     def listing(self, definition: Experiment) -> "Entry":
         """This entry once the config lists `definition`."""
+        control = definition.control_arm.name
+        shipped = definition.winner or (control if control == self.shipped else None)
         return self.model_copy(
             update={
+                "shipped": shipped,
+                "tested_control": (shipped and self.tested_control) or control,
                 "definition": definition,
                 "archived": False,
                 "arms": list(dict.fromkeys([*self.arms, *(arm.name for arm in definition.arms)])),

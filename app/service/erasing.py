@@ -11,6 +11,7 @@ from .errors import ConflictError, InvalidError
 from .events import about
 from .hashing import unit_key
 from .messages import Erasure, ForgetRequest
+from .reporting.impact import results_of
 from .reporting.reporter import RESULTS, Reporter
 from .snapshot import Snapshot
 
@@ -41,8 +42,8 @@ class Eraser:
         experiment = self._snapshot.find(name)
         if not experiment.entry.archived:
             raise ConflictError(f"'{name}' is still listed; remove it from the config first.")
-        results = await self._reporter.results(name)
-        kept = RESULTS.dump_json(results) if results else b""
+        results = await self._reporter.compute(results_of, name)
+        kept = RESULTS.dump_json(results) if isinstance(results, list) else b""
         if not await catalog.remove_entry(
             self._link, name, experiment.stored_form, experiment.entry.store_id, kept
         ):

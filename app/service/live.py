@@ -1,13 +1,20 @@
 """An experiment as one worker serves it: one revision of its entry, and the latest period seen."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from ..config.parts import Metric
 from ..store.periods import Head
 from .entries import Entry
 from .errors import InvalidError, quoted
+from .events import log_data_loss
 from .hashing import Wheel, layer_position, traffic_position, unit_key
 from .messages import UnitIds
+
+
+class Progress(NamedTuple):
+    now: float
+    writes: int
 
 
 class LiveExperiment:
@@ -26,6 +33,7 @@ class LiveExperiment:
         self._segment_bits = {name: 1 << entry.segments.index(name) for name in definition.segments}
 
         self.period = 0
+        self._latest = Progress(now=0, writes=0)
         # Until Redis has told us the weights, a degraded answer is the control.
         self.wheel = Wheel(entry.arms, [arm == self.control for arm in entry.arms])
         self.review_at = 0.0  # on the monotonic clock: when to see whether the period is over
@@ -38,6 +46,13 @@ class LiveExperiment:
         """Draw from the head's period, unless that belongs to another revision of the config."""
         if head.revision != self.entry.revision:
             return False
+        if head.now >= self._latest.now:
+            if head.writes < self._latest.writes:
+                log_data_loss(
+                    f"{self.name} lacks {self._latest.writes - head.writes:,} counted writes",
+                    self.name,
+                )
+            self._latest = Progress(head.now, head.writes)
         self.period, self.wheel = head.period, Wheel(self.entry.arms, head.weights)
         return True
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
 from typing_extensions import TypedDict
 
+from .examples import example
+
 MAX_ID_LENGTH = 256
 
 # What a client sends when it has lost the id. Accepting these would merge many people into one.
@@ -53,11 +55,8 @@ class UnitIds(BaseModel):
     )
 
 
+@example(experiment="checkout-button", user_id="u1")
 class AssignRequest(UnitIds):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"experiment": "checkout-button", "user_id": "u1"}]}
-    )
-
     experiment: str
     segments: list[str] | None = Field(
         None, description="Recorded at enrolment only. Those that the config lacks are ignored."
@@ -69,7 +68,23 @@ class AssignRequest(UnitIds):
     )
 
 
+@example(
+    experiment="checkout-button",
+    arm="green",
+    payload=None,
+    status="new",
+    probability=0.5,
+    assignment_id="7cd17c3428d7fb50",
+)
 class Assignment(TypedDict):
+    """Show `arm`, whatever the status. Only `new` counts a unit.
+
+    `returning` is the stored arm. `paused`, `excluded` (outside the traffic, closed, or a crawler)
+    and `retired` (its arm is gone) show the control. `forced`, `winner` and `preview` store
+    nothing. `degraded` is a guess made without Redis: prefer the last arm that you saw.
+    `probability` and `assignment_id` are null unless the unit is enrolled.
+    """
+
     experiment: str
     arm: str
     payload: Any
@@ -78,11 +93,8 @@ class Assignment(TypedDict):
     assignment_id: str | None
 
 
+@example(experiment="checkout-button", user_id="u1")
 class RewardRequest(UnitIds):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"experiment": "checkout-button", "user_id": "u1"}]}
-    )
-
     experiment: str | None = Field(
         None, description="Without it, all the unit's experiments with this metric are credited."
     )
@@ -92,18 +104,27 @@ class RewardRequest(UnitIds):
     event_id: Id | None = Field(None, description="Required for a sum: each event counts once.")
 
 
+@example(status="recorded", arms={"checkout-button": "green"})
 class Receipt(TypedDict):
+    """None of these needs a retry.
+
+    A `duplicate` had counted before, a `late` reward came after the window, and an `unassigned`
+    one is for a unit that is not enrolled. `arms` has the unit's arm in each experiment.
+    """
+
     status: RewardStatus
     arms: dict[str, str]
 
 
+@example(user_id="u1")
 class ForgetRequest(BaseModel):
-    model_config = STRICT | ConfigDict(json_schema_extra={"examples": [{"user_id": "u1"}]})
+    model_config = STRICT
 
     user_id: Id | None = None
     session_id: Id | None = None
 
 
+@example(experiments=["checkout-button"])
 class Erasure(TypedDict):
     """The experiments that had a record of them."""
 

@@ -27,6 +27,7 @@ class Reading(BaseModel):
     requests: list[tuple[str, int, Histogram]]
     redis: Histogram
     degraded: dict[str, int]
+    loaded: bool
     refreshed_at: float
     config_error: bool
 
@@ -47,12 +48,13 @@ class Meters:
         self.degraded: Counter[str] = Counter()
         self._file = folder and folder / f"{os.getpid()}-{os.urandom(4).hex()}.json"
 
-    def publish(self, refreshed_at: float, config_error: bool) -> Reading:
+    def publish(self, loaded: bool, refreshed_at: float, config_error: bool) -> Reading:
         reading = Reading(
             pid=os.getpid(),
             requests=[(*key, histogram) for key, histogram in self.requests.items()],
             redis=self.redis,
             degraded=self.degraded,
+            loaded=loaded,
             refreshed_at=refreshed_at,
             config_error=config_error,
         )

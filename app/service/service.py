@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -50,7 +51,7 @@ class Service:
         self.meters = Meters(meters_folder)
         self._link = link = Link(redis, self.meters.redis.observe)
         self.configurer = Configurer(link)
-        self.snapshot = snapshot = Snapshot(link, self.configurer)
+        self.snapshot = snapshot = Snapshot(link)
         self.assigner = Assigner(link, snapshot, self.meters)
         self.rewarder = Rewarder(link, snapshot)
         self.reporter = Reporter(link, snapshot)
@@ -71,12 +72,12 @@ class Service:
         )
 
     async def put_config(
-        self, content: bytes, source: str, dry_run: bool, over: int | None
+        self, content: bytes, source: str, dry_run: bool, over: int | None, going_back: bool
     ) -> Applied:
         if self._file and not dry_run:
             raise ConflictError("This service follows its --config file; change that file instead.")
         applied = await self.configurer.apply(
-            await self.configurer.parse(content, source), dry_run, over
+            await self.configurer.parse(content, source), dry_run, over, going_back
         )
         with suppress(StoreError):  # it is applied, and the next tick will load it
             await self.snapshot.refresh()
@@ -97,6 +98,12 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self._follow_config()
+        # One that replaces a dead worker in an outage leaves requests to those that can answer.
+        while not self.snapshot.loaded and any(
+            e.loaded and e.alive for e in self.meters.of_other_workers()
+        ):
+            await asyncio.sleep(TICK_SECONDS)
+            await self._follow_config()
         loops = [  # apart, so that one that waits for a slow shard holds up no other
             asyncio.create_task(_repeat(step, seconds))
             for step, seconds in (
@@ -105,6 +112,7 @@ class Service:
                 (self._publish_reading, TICK_SECONDS),
                 (self._check_writes, 1),
                 (self._link.rediscover, 1),
+                (self._inspect_redis_again, 30),
                 (self._finish_deletions, 30),
             )
         ]
@@ -114,6 +122,7 @@ class Service:
             for loop in loops:
                 loop.cancel()
             await asyncio.wait(loops)
+            self.meters.publish(loaded=False, refreshed_at=time.time(), config_error=False)
             await self._link.close()
 
     async def check_setup(self) -> bool:
@@ -132,13 +141,25 @@ class Service:
         return True
 
     async def _set_up(self) -> None:
+        await self._inspect_redis()
+        stored = await read_catalog(self._link)
+        if self._file:
+            await self._file.apply_now(store_is_empty=not stored.version)
+
+    async def _inspect_redis(self) -> None:
         servers = await self._link.connect()
         self._durable = all(server.durable for server in servers)
         policies = {server.eviction_policy for server in servers} - {"noeviction"}
         self.configurer.eviction_policy = min(policies, default="noeviction")
-        stored = await read_catalog(self._link)
-        if self._file:
-            await self._file.apply_now(store_is_empty=not stored.version)
+
+    async def _inspect_redis_again(self) -> None:
+        """Its settings can change under us. Pages go on, but it is no longer called durable."""
+        try:
+            if self.snapshot.loaded:
+                await self._inspect_redis()
+        except StoreUnfitError as error:
+            self._durable = False
+            log.error("%s", error, extra=about("redis_not_durable"))
 
     async def _follow_config(self) -> None:
         try:
@@ -184,7 +205,7 @@ class Service:
 
     def _reading(self) -> Reading:
         return self.meters.publish(
-            self.snapshot.refreshed_at, bool(self._file and self._file.error)
+            self.snapshot.loaded, self.snapshot.refreshed_at, bool(self._file and self._file.error)
         )
 
 

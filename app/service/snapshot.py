@@ -1,32 +1,27 @@
 """One worker's view of the catalog, kept current so that no request has to read it."""
 
 import asyncio
-import logging
 import time
 from collections import defaultdict
-from contextlib import suppress
 
-from pydantic_core import to_json
-
-from ..store.catalog import StoredCatalog, read_catalog
+from ..store.catalog import read_catalog
 from ..store.errors import StoreUnavailableError
 from ..store.link import Link
-from ..store.periods import read_head
-from .configuring import Configurer
-from .errors import NotFoundError, UnavailableError, VersionMismatchError, quoted
-from .events import about
+from ..store.periods import Head, read_head
+from .entries import Entry
+from .errors import NotFoundError, UnavailableError, quoted
+from .events import log_data_loss
 from .live import LiveExperiment
 from .publishing import Publisher
-
-log = logging.getLogger(__name__)
+from .recovery import overtaking, put_back
 
 # How often to start again because the period or the config has moved on meanwhile.
 ATTEMPTS = 5
 
 
 class Snapshot:
-    def __init__(self, link: Link, configurer: Configurer) -> None:
-        self._link, self._configurer = link, configurer
+    def __init__(self, link: Link) -> None:
+        self._link = link
         self._publisher = Publisher(link)
         self._refreshing = asyncio.Lock()
         self._stamp: bytes | None = None
@@ -64,7 +59,11 @@ class Snapshot:
         async with self._refreshing:
             catalog = await read_catalog(self._link, self._stamp)
             if catalog.version < self.version:
-                catalog = await self._recover(catalog)
+                log_data_loss(
+                    f"the config went back from version {self.version} to {catalog.version}"
+                )
+                await put_back(self._link, catalog, self._entries(), self.version + 1)
+                catalog = await read_catalog(self._link)
             self._clock_offset, self.refreshed_at = catalog.now - time.monotonic(), time.time()
             if catalog.entries is not None:
                 await self._adopt(catalog.entries)
@@ -81,14 +80,16 @@ class Snapshot:
     async def catch_up(self, experiment: LiveExperiment) -> None:
         """Redis is at a period or a config that this worker has not seen."""
         head = await read_head(self._link, experiment.keys)
-        known = experiment.period
-        if head.period < known or not experiment.follow(head):
-            await self.refresh()
-            if self._experiments.get(experiment.name) is experiment:
-                if head.period < known:
-                    _log_data_loss(f"{experiment.name} has lost its latest periods")
-                    experiment.period = 0
-                await self._publisher.review(experiment)
+        if experiment.follow(head):
+            return
+        await self.refresh()
+        if self._experiments.get(experiment.name) is not experiment:
+            return
+        if head.revision > experiment.entry.revision:
+            await self._overtake(experiment, head)
+        else:
+            experiment.period = head.period  # even 0: it is still listed, so it starts again
+            await self._publisher.review(experiment)
 
     async def _adopt(self, entries: dict[str, bytes]) -> None:
         experiments, changed = {}, []
@@ -109,27 +110,23 @@ class Snapshot:
             experiment.review_at = time.monotonic() + 1
             return None
 
-    async def _recover(self, catalog: StoredCatalog) -> StoredCatalog:
-        """The store has gone back in time. If it is empty, keep pages working on what we know."""
-        _log_data_loss(f"the config went back from version {self.version} to {catalog.version}")
-        if catalog.version:
-            return catalog
-        listed = {n: e.definition for n, e in self._experiments.items() if not e.entry.archived}
-        content = to_json({"experiments": listed}, indent=2, exclude_none=True)
-        with suppress(VersionMismatchError):  # another worker was first
-            loaded = await self._configurer.parse(content, "a worker's memory")
-            await self._configurer.apply(loaded, over=0)
-        return await read_catalog(self._link)
+    async def _overtake(self, experiment: LiveExperiment, head: Head) -> None:
+        catalog = await read_catalog(self._link, self._stamp)
+        if catalog.stamp == self._stamp:
+            log_data_loss(
+                f"the config that {experiment.name} last ran with is gone", experiment.name
+            )
+            version = max(self.version, head.revision) + 1
+            changed = {experiment.name: overtaking(experiment.entry, head, version)}
+            await put_back(self._link, catalog, self._entries() | changed, version)
+        await self.refresh()
+
+    def _entries(self) -> dict[str, Entry]:
+        return {name: experiment.entry for name, experiment in self._experiments.items()}
 
     def _require_loaded(self) -> None:
         if not self.loaded:
             raise UnavailableError
-
-
-def _log_data_loss(sign: str) -> None:
-    log.error(
-        "Data loss: Redis was flushed, restored or failed over; %s", sign, extra=about("data_loss")
-    )
 
 
 def _index_by_metric(experiments: dict[str, LiveExperiment]) -> dict[str, list[LiveExperiment]]:

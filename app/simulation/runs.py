@@ -96,10 +96,11 @@ def _run_batch(
 
     curves = make_interp_spline(times, np.cumsum(earnings, axis=0), k=1)(CURVE)
     rewards, regret, gain, on_best_arm = np.moveaxis(curves, 0, -1)
+    value = scenario.mean_reward(measure)
     return Runs(
-        rewards=scenario.value * rewards[:, -1],
-        regret=scenario.value * regret[:, -1],
-        gain=scenario.value * gain,
+        rewards=value * rewards[:, -1],
+        regret=value * regret[:, -1],
+        gain=value * gain,
         on_best_arm=on_best_arm,
         users_to_winner=analyst.users_to_winner,
         right_winner=analyst.right_winner,

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.special import ndtr
 
-from ..stats.table import DAY, Flags, Floats
+from ..stats.table import DAY, Flags, Floats, Measure
 
 WEEK = 7 * DAY
 
@@ -30,6 +31,14 @@ class Scenario:
     @property
     def turning_points(self) -> list[float]:
         return [day * DAY for day in (*self.added_on_day.values(), *self.rates_from_day)]
+
+    def mean_reward(self, measure: Measure) -> float:
+        """What a reward counts for on average, once the metric's max has capped it."""
+        if measure.binary:
+            return 1.0
+        cap, spread = measure.largest_reward, self.value_spread
+        z = np.log(cap / self.value) / spread
+        return float(self.value * ndtr(z - spread / 2) + cap * ndtr(-z - spread / 2))
 
     def users_by(self, time: Floats | float) -> Floats:
         return np.asarray(np.floor(self.users * (time / self.seconds)))

@@ -31,16 +31,24 @@ def total_effect(
     """`says` is how much each counts in the fit: arms that share a control share one say."""
     scale = max(float(effects.std()), float(np.median(errors)))
     effects, variances = effects / scale, (errors / scale) ** 2
-    precisions = 1 / (variances + TAUS[:, None] ** 2)
-    precision = (says * precisions).sum(axis=1)
-    mu = (says * precisions @ effects / precision)[:, None]
-    fit = (says * (np.log(precisions) - precisions * (effects - mu) ** 2)).sum(axis=1)
-    chances = softmax((fit - np.log(precision)) / 2)
+
+    def fit(taus: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        precisions = 1 / (variances + taus[:, None] ** 2)
+        precision = (says * precisions).sum(axis=1)
+        mu = (says * precisions @ effects / precision)[:, None]
+        likelihood = (says * (np.log(precisions) - precisions * (effects - mu) ** 2)).sum(axis=1)
+        return softmax((likelihood - np.log(precision)) / 2), precisions, precision, mu
+
+    # One wild, imprecise result widens the grid until it steps over every plausible tau.
+    taus = TAUS
+    while fit(taus)[0][: len(taus) // 10].sum() > 0.999:
+        taus = taus / 5
+    chances, precisions, precision, mu = fit(taus)
 
     shrinkage = variances * precisions
     shrunken = shrinkage * mu + (1 - shrinkage) * effects
     means = shrunken @ shipped
-    own_variance = TAUS[:, None] ** 2 * shrinkage @ shipped
+    own_variance = taus[:, None] ** 2 * shrinkage @ shipped
     sds = np.sqrt(own_variance + (shrinkage @ shipped) ** 2 / precision)
 
     def quantile(level: float) -> float:

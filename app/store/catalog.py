@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .errors import StoreUnfitError
 from .layout import FORMAT
-from .link import Link
+from .link import PROBE, Link
 from .scripts import Argument, Call, Script, mapping_of, seconds_of
 
 READ = Script("read_catalog")
@@ -15,7 +15,6 @@ READ_HASH = Script("read_hash")
 WRITE = Script("write_catalog")
 REMOVE_ENTRY = Script("remove_entry")
 REMOVE_FIELD = Script("remove_field")
-PROBE = Script("probe")
 
 HEADER, ENTRIES, HISTORY, TEXTS, DELETING, RESULTS = (
     b"banditd:{catalog}:" + name
@@ -46,10 +45,15 @@ async def read_catalog(link: Link, known_stamp: bytes | None = None) -> StoredCa
 
 
 async def write_catalog(
-    link: Link, over: StoredCatalog, changed: Mapping[str, bytes], record: bytes, text: bytes
+    link: Link,
+    over: StoredCatalog,
+    version: int,
+    changed: Mapping[str, bytes],
+    record: bytes,
+    text: bytes,
 ) -> bool:
-    """Store the next version. False, with nothing written, if someone else just did."""
-    arguments: list[Argument] = [over.stamp, _new_stamp(), FORMAT, VERSIONS_KEPT]
+    """False, with nothing written, if the catalog has changed since `over` was read."""
+    arguments: list[Argument] = [over.stamp, _new_stamp(), FORMAT, version, version - VERSIONS_KEPT]
     arguments += record, zlib.compress(text, 1)
     for name, entry in changed.items():
         arguments += name, entry
@@ -88,7 +92,7 @@ async def read_kept_results(link: Link) -> list[bytes]:
 
 
 async def require_writable(link: Link) -> None:
-    await link.call(Call(PROBE, [HEADER]))
+    await link.call(Call(PROBE, [HEADER]), "admin")
 
 
 async def _values(link: Link, key: bytes) -> list[bytes]:

@@ -13,12 +13,14 @@ from redis import exceptions
 
 from .batching import Batcher
 from .errors import StoreUnavailableError, StoreUnfitError
-from .scripts import Call
+from .scripts import Call, Script
 from .server_info import ServerInfo, parse_info
 from .topology import Cluster, topology_of
 from .wire import Command, Wire
 
 log = logging.getLogger(__name__)
+
+PROBE = Script("probe")
 
 BACKGROUND_SECONDS = 5.0
 PROBE_PAUSE_SECONDS = 0.1
@@ -40,7 +42,7 @@ class RedisSettings:
 
 class Link:
     def __init__(self, settings: RedisSettings, on_round_trip: Callable[[float], None]) -> None:
-        self._settings, self._on_round_trip = settings, on_round_trip
+        self.settings, self._on_round_trip = settings, on_round_trip
         self._topology = topology_of(settings.url)
         self._pipelines: Batcher[tuple[str, Lane], Call, Any] = Batcher(self._run)
         self._wires: dict[tuple[str, Lane], Wire] = {}
@@ -58,7 +60,7 @@ class Link:
             if not isinstance(self._topology, Cluster):
                 if not (server := await self._info("Redis")).clustered:
                     return [server]
-                self._topology = Cluster(self._settings.url)
+                self._topology = Cluster(self.settings.url)
             await self._topology.rediscover()
         except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
             raise StoreUnfitError(f"Redis refused the credentials in its URL: {error}") from None
@@ -82,7 +84,7 @@ class Link:
         task = asyncio.create_task(work)
         self._unawaited.add(task)
         task.add_done_callback(self._unawaited.discard)
-        await asyncio.wait_for(asyncio.shield(task), self._settings.timeout)
+        await asyncio.wait_for(asyncio.shield(task), self.settings.timeout)
 
     async def rediscover(self) -> None:
         with suppress(*FAILURES):
@@ -125,7 +127,7 @@ class Link:
         wire = self._wires.get(target)
         if wire is None:
             seconds = (
-                self._settings.timeout if lane in ("requests", "lookups") else BACKGROUND_SECONDS
+                self.settings.timeout if lane in ("requests", "lookups") else BACKGROUND_SECONDS
             )
             wire = self._wires[target] = self._new_wire(node, seconds)
         commands: list[Command] = [
@@ -134,11 +136,11 @@ class Link:
             else ("EVAL", script.source, len(keys), *keys, *arguments)
             for script, keys, arguments in calls
         ]
-        replicas = self._settings.replicas if lane in ("requests", "admin") else 0
+        replicas = self.settings.replicas if lane in ("requests", "admin") else 0
         if replicas:
             # WAIT covers this connection's last write. A duplicate makes none, so make one.
             commands.append(("SET", calls[0].keys[0] + b":replicated", "", "PX", 1))
-            commands.append(("WAIT", replicas, max(1, int(self._settings.timeout * 400))))
+            commands.append(("WAIT", replicas, max(1, int(self.settings.timeout * 400))))
         started = time.perf_counter()
         replies = await wire.exchange(commands)
         self._on_round_trip(time.perf_counter() - started)
@@ -153,9 +155,10 @@ class Link:
         """Until the node answers again, or its slots have gone to another."""
         try:
             while node in self._topology.nodes():
+                # Not PING, which a Redis that has paused its writes for a failover answers.
                 with suppress(*FAILURES):
-                    if await self._ask(node, "PING", seconds=1) == b"PONG":
-                        break
+                    await self._ask(node, ("EVAL", PROBE.source, 0), seconds=1)
+                    break
                 await asyncio.sleep(PROBE_PAUSE_SECONDS)
                 await self.rediscover()
             log.info("%s answers again, or has been replaced", node, extra={"event": "redis_up"})
@@ -163,21 +166,21 @@ class Link:
             del self._probes[node]
 
     async def _info(self, node: str) -> ServerInfo:
-        return parse_info(await self._ask(node, "INFO", seconds=2))
-
-    async def _ask(self, node: str, command: str, seconds: float) -> bytes:
-        wire = self._new_wire(node, seconds)
-        try:
-            (reply,) = await wire.exchange([(command,)])
-        finally:
-            await wire.close()
+        reply = await self._ask(node, ("INFO",), seconds=2)
         if isinstance(reply, Exception):
             raise reply
-        return bytes(reply)
+        return parse_info(reply)
+
+    async def _ask(self, node: str, command: Command, seconds: float) -> Any:
+        wire = self._new_wire(node, seconds)
+        try:
+            return (await wire.exchange([command]))[0]
+        finally:
+            await wire.close()
 
     def _new_wire(self, node: str, seconds: float) -> Wire:
         return Wire(
-            partial(self._topology.new_connection, node), max(seconds, self._settings.timeout)
+            partial(self._topology.new_connection, node), max(seconds, self.settings.timeout)
         )
 
     def _refused(self, error: Exception) -> StoreUnavailableError:

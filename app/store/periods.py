@@ -38,6 +38,13 @@ class Head:
         """By arm, as is `recorded`."""
         return [self._count(f"units:{arm}") for arm in range(len(self.weights))]
 
+    @property
+    def writes(self) -> int:
+        """All units and recorded rewards. It never falls, unless Redis loses data."""
+        return sum(
+            int(n) for field, n in self._fields.items() if field.startswith(("units:", "recorded:"))
+        )
+
     def recorded(self, metric: int) -> list[int]:
         return [self._count(f"recorded:{metric}:{arm}") for arm in range(len(self.weights))]
 

@@ -1,7 +1,7 @@
 // Picks the page for the address, and keeps it fresh. A page is {view, update}.
 
 import { Refusal, hasToken, setToken } from "./api.js";
-import { element, fill } from "./dom.js";
+import { element, fill, link } from "./dom.js";
 import { experimentPage } from "./experiment-page.js";
 import { impactPage } from "./impact-page.js";
 import { listPage } from "./list-page.js";
@@ -37,6 +37,10 @@ function signIn(cause) {
   input.focus();
 }
 
+/** A saved link may name a metric, segment or arm that has since gone. */
+const wayOut = ({ experiment, page }, { status }) =>
+  status === 422 && link(page ? { page } : { experiment }, element("u", "Open the default view"));
+
 function pageFor(route) {
   if (route.page === "impact") return impactPage(route);
   return route.experiment ? experimentPage(route, showTrouble) : listPage();
@@ -66,7 +70,7 @@ async function navigate() {
     if (error) {
       const cause = error instanceof Refusal ? error.message : "The service is not answering.";
       if (page.view.isConnected) showTrouble(`${cause} These figures may be out of date.`);
-      else fill(main, element("p.empty", { role: "alert" }, cause));
+      else fill(main, element("p.empty", { role: "alert" }, cause, " ", wayOut(route, error)));
     } else {
       showTrouble("");
       if (!page.view.isConnected) fill(main, page.view);

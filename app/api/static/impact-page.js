@@ -18,7 +18,8 @@ export function impactPage({ by = "" }) {
     const choices = [["", "Metric only"], ...[...tags].sort().map((tag) => [tag, tag])];
     fill(controls, picker("Group by", choices, by, (tag) => (location.hash = new URLSearchParams({ page: "impact", by: tag }))));
     const nothing = "No experiment has finished yet. Ship a winner, or close or archive one, and it will count here.";
-    fill(groups, impact.groups.length ? impact.groups.map(groupCard) : element("p.card.empty", nothing));
+    const leftOut = impact.left_out.map(({ experiment, reason }) => element("p.hint", `${experiment} is left out. ${reason}`));
+    fill(groups, impact.groups.length ? impact.groups.map(groupCard) : element("p.card.empty", nothing), leftOut);
   }
 
   const about = "Shipping what looked good selects for luck. This takes the luck back out.";
@@ -36,7 +37,7 @@ function groupCard(group) {
   ];
   return card(
     [...new Set([group.metric, group.group])].filter(Boolean).join(" · "),
-    "",
+    group.better === "lower" && "Lower is better.",
     element(
       "dl.stats",
       stat("Corrected total", relative(group.estimate), `95%: ${relative(group.low)} to ${relative(group.high)}`),

@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 
 from ...stats.impact import total_effect
 from ...stats.intervals import pair_sums, pairwise_ratios
+from ...stats.sample_ratio import check_sample_ratio
+from ..examples import example
 from .view import View
 
 FEWEST_TO_TRUST = 10
@@ -21,12 +23,16 @@ class Result(BaseModel):
     arm: str | None = None
     treatments: int = Field(default=1, description="How many share its control.")
     metric: str | None = None
+    better: str | None = None
     effect: float
     se: float
     shipped: bool
     tags: dict[str, str] = Field(default={})
 
 
+@example(
+    experiment="checkout-button", arm="green", effect=0.19, se=0.06, shipped=True, shrunken=0.14
+)
 class ShrunkenResult(Result):
     shrunken: float
 
@@ -34,6 +40,7 @@ class ShrunkenResult(Result):
 class Group(BaseModel):
     group: str | None = Field(description="Its value of the tag or column; null if there is none.")
     metric: str | None
+    better: str | None
     experiments: int
     shipped: int
     naive: float = Field(description="The plain sum of the shipped effects, which overstates.")
@@ -44,45 +51,63 @@ class Group(BaseModel):
     results: list[ShrunkenResult]
 
 
+class LeftOut(BaseModel):
+    experiment: str
+    reason: str
+
+
 class Impact(BaseModel):
     groups: list[Group]
+    left_out: list[LeftOut] = Field(default=[], description="Finished, but not counted.")
 
 
 def impact_of(results: Iterable[Result], by: str | None) -> Impact:
-    """Different metrics are never pooled."""
+    """Different metrics are never pooled, nor are one metric's opposite directions."""
 
     def value(result: Result) -> str:
         return ({"metric": result.metric} | result.tags).get(by or "") or ""
 
     groups = defaultdict(list)
     for result in results:
-        groups[result.metric or "", value(result).casefold()].append(result)
+        groups[
+            (result.metric or "").casefold(), result.better or "", value(result).casefold()
+        ].append(result)
     return Impact(
         groups=[_group(value(each[0]) or None, each) for _, each in sorted(groups.items())]
     )
 
 
-def results_of(view: View) -> Iterator[Result]:
+def results_of(view: View) -> list[Result] | LeftOut:
     """Every arm against the control, as a log ratio. Picking the best would hide the losers."""
-    experiment, control = view.experiment, view.columns[view.baseline]
-    ratios = pairwise_ratios(pair_sums(view.comparable), view.table.measure)
+    experiment, entry = view.experiment, view.experiment.entry
+    if check_sample_ratio(view.table).alarm:
+        return LeftOut(experiment=experiment.name, reason="Its units do not match its weights.")
+    control = view.columns[entry.tested_control or view.baseline]
+    # One that was stopped within its first window, as losers often are, has no comparable periods.
+    table = (
+        view.comparable if (view.comparable.totals * view.comparable.weights).any() else view.table
+    )
+    ratios = pairwise_ratios(pair_sums(table), table.measure)
     estimates = ratios.estimate[:, control]
     arms = {
-        name: arm
-        for name, arm in view.columns.items()
-        if arm != control and 0 < estimates[arm] < np.inf
+        n: arm for n, arm in view.columns.items() if arm != control and 0 < estimates[arm] < np.inf
     }
-    for name, arm in arms.items():
-        yield Result(
+    return [
+        Result(
             experiment=experiment.name,
             arm=name,
             treatments=len(arms),
             metric=view.metric.name,
+            better=view.metric.better,
             effect=np.log(estimates[arm]),
             se=ratios.information[arm, control] ** -0.5,
-            shipped=name == experiment.definition.winner,
+            shipped=name == entry.shipped,
             tags=experiment.definition.tags,
         )
+        for name, arm in arms.items()
+    ] or LeftOut(
+        experiment=experiment.name, reason="It needs rewards on the control and on another arm."
+    )
 
 
 def _group(value: str | None, results: Sequence[Result]) -> Group:
@@ -93,6 +118,7 @@ def _group(value: str | None, results: Sequence[Result]) -> Group:
     return Group(
         group=value,
         metric=results[0].metric,
+        better=results[0].better,
         experiments=experiments,
         shipped=int(shipped.sum()),
         naive=effects[shipped].sum(),

@@ -7,8 +7,10 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from ...stats.sample_ratio import SampleRatio
+from ..examples import example
 
 
+@example(estimate=0.21, low=0.02, high=0.44)
 class Lift(TypedDict):
     """Against the baseline, on mature periods. The 95% interval holds at all looks together."""
 
@@ -24,6 +26,24 @@ class Curve(TypedDict):
     densities: list[float]
 
 
+@example(
+    name="green",
+    label=None,
+    retired=False,
+    weight=0.74,
+    units=15000,
+    conversions=900,
+    total=900,
+    alpha=901,
+    beta=14101,
+    observed_rate=0.06,
+    rate=0.0607,
+    probability_best=0.998,
+    expected_loss=0.00001,
+    beats={"control": 0.998},
+    lift={"estimate": 0.21, "low": 0.02, "high": 0.44},
+    curve=None,
+)
 class ArmReport(BaseModel):
     name: str
     label: str | None
@@ -43,6 +63,7 @@ class ArmReport(BaseModel):
     curve: Curve | None = Field(description="Only with `curves=true`.")
 
 
+@example(state="winner", arm="green", reason="green beats every other arm, by at least 2%.")
 class Verdict(BaseModel):
     state: Literal["collecting", "good_enough", "winner"]
     arm: str | None = None
@@ -91,6 +112,14 @@ class Summary(BaseModel):
     tags: dict[str, str]
 
 
+@example(
+    start="2027-01-02T09:30:00Z",
+    mature=True,
+    weights={"a": 0.2, "b": 0.8},
+    units={"a": 19, "b": 81},
+    conversions={"a": 1, "b": 6},
+    totals={"a": 1, "b": 6},
+)
 class Period(TypedDict):
     """Each mapping is by arm. A reward is counted in the period in which its unit entered."""
 

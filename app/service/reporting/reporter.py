@@ -14,7 +14,7 @@ from ..live import LiveExperiment
 from ..snapshot import ATTEMPTS, Snapshot
 from ..tables import read_metric
 from .export import export_units
-from .impact import Impact, Result, impact_of, results_of
+from .impact import Impact, LeftOut, Result, impact_of, results_of
 from .models import Summary
 from .view import View
 
@@ -49,25 +49,24 @@ class Reporter:
     def export(self, name: str) -> AsyncIterator[bytes]:
         return export_units(self._link, self._snapshot, name)
 
-    async def results(self, name: str) -> list[Result]:
-        return await self.compute(lambda view: list(results_of(view)), name)
-
     async def impact(self, by: str | None) -> Impact:
         """Of finished experiments: those with a winner, closed, archived or deleted."""
         finished = [
-            self.results(experiment.name)
+            self.compute(results_of, experiment.name)
             for experiment in self._snapshot.experiments()
-            if experiment.definition.winner or experiment.status in ("closed", "archived")
+            if experiment.entry.shipped or experiment.status in ("closed", "archived")
         ]
         found = await asyncio.gather(*finished)
         found += map(RESULTS.validate_json, await read_kept_results(self._link))
-        results = [result for each in found for result in each]
+        results = [result for each in found if isinstance(each, list) for result in each]
         tags = sorted({"metric", *(tag for result in results for tag in result.tags)})
         if by and results and by not in tags:
             raise InvalidError(
                 f"No finished experiment has the tag {quoted(by)}; try {', '.join(tags)}."
             )
-        return await asyncio.to_thread(impact_of, results, by)
+        impact = await asyncio.to_thread(impact_of, results, by)
+        impact.left_out = [each for each in found if isinstance(each, LeftOut)]
+        return impact
 
     async def _view(
         self, name: str, metric_name: str | None, segment: str | None, baseline: str | None

@@ -47,7 +47,10 @@ def report_csv(report: Report) -> bytes:
         {
             "experiment": report.experiment,
             "metric": report.metric,
+            "better": report.better,
             "segment": report.segment,
+            "exploratory": report.exploratory,
+            "sample_ratio_alarm": report.checks.sample_ratio.alarm,
             "arm": arm.name,
             "label": arm.label,
             "retired": arm.retired,

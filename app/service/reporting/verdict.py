@@ -72,9 +72,13 @@ def _what_is_missing(view: View, leader: str, unbeaten: Flags, estimates: Floats
     if (
         unseen := view.live & (per_arm(view.comparable.units * view.comparable.weights) == 0)
     ).any():
+        if (unshown := unseen & (np.array(view.counts.head.weights) == 0)).any():
+            return f"No traffic goes to {_names(view, unshown)}, and a verdict needs every arm."
         return f"There are no mature units yet for {_names(view, unseen)}."
     if np.isnan(estimates[unbeaten]).any():
         return "Some arms have had no rewards while they ran side by side."
+    if np.allclose(estimates[unbeaten], 1):
+        return f"{leader} is level with {_names(view, unbeaten)} so far; more units are needed."
     return (
         f"{leader} leads, but more units are needed to show that it beats "
         f"{_names(view, unbeaten)}, or comes within {GOOD_ENOUGH_MARGIN:.0%}."

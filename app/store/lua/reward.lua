@@ -25,6 +25,7 @@ end
 
 local changed = {}
 local function add(table_index, cell, conversions, total, squares, delay)
+  if table_index >= tables then return end -- a segment of a config that Redis has lost
   local cells = changed[table_index] or {}
   local sums = cells[cell]
   if not sums then

@@ -1,0 +1,22 @@
+"""Examples for the OpenAPI schema."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+ModelT = TypeVar("ModelT")
+
+
+def example(**fields: Any) -> Callable[[type[ModelT]], type[ModelT]]:
+    """Decorates a model or a TypedDict."""
+
+    def add(model: Any) -> Any:
+        config = ConfigDict(json_schema_extra={"examples": [fields]})
+        if issubclass(model, BaseModel):
+            model.model_config |= config
+        else:
+            model.__pydantic_config__ = config
+        return model
+
+    return add
