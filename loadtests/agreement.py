@@ -13,7 +13,7 @@ from banditd.policies import Experiment
 from banditd.simulation.runs import simulate
 from banditd.simulation.scenario import Scenario
 from banditd.stats.table import DAY
-from loadtests.scenarios import print_markdown
+from loadtests.rig import print_markdown
 from tests.servers import Banditd
 
 RATES = np.array([0.10, 0.12, 0.15])

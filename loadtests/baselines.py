@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from redis.asyncio import Redis
 from starlette.types import Receive, Scope, Send
 
-ARMS = ["a", "b", "c"]
+from loadtests.rig import ARMS
 
 
 async def empty(scope: Scope, receive: Receive, send: Send) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 import typer
 from mabwiser.mab import MAB, LearningPolicy
 
-from loadtests.scenarios import STEADY, print_markdown, run
+from loadtests.rig import print_markdown
+from loadtests.scenarios import STEADY, run
 
 HOURS = int(STEADY.days * 24)
 

@@ -1,15 +1,21 @@
 """Whether verdicts and intervals keep their promises, with a look after every period."""
 
+from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import typer
 
 from banditd.simulation.scenario import Scenario
 from banditd.stats.intervals import pair_sums, pairwise_ratios
+from banditd.stats.sample_ratio import check_sample_ratio
 from banditd.stats.table import COUNTS, DAY, HOUR, Measure, PeriodTable
 from banditd.stats.verdicts import judge
-from loadtests.scenarios import DRIFTING, POLICIES, on_all_cores, print_markdown, run
+from loadtests.rig import print_markdown
+from loadtests.scenarios import DRIFTING, POLICIES, on_all_cores, run
+from loadtests.upworthy import read_tests
+from tests.builders import table
 
 # Two arms are the hardest case: a false winner has only one rival to beat.
 EQUAL = replace(DRIFTING, rates=[0.05, 0.05])
@@ -44,18 +50,35 @@ def cluster_winners(
     cells = {name: each.sum(axis=2 if slots > 1 else 1) for name, each in cells.items()}
     edges = np.arange(cells["units"].shape[1] + 1.0)
     measure = Measure(DAY, binary=False)
-    table = PeriodTable(
+    counts = PeriodTable(
         measure, np.inf, edges[:-1], edges[1:], np.full_like(cells["units"], 0.5), **cells
     )
     sums, named, live = 0, np.zeros(runs, bool), np.ones(2, bool)
-    for period in range(len(table.starts)):
-        sums = sums + pair_sums(table.during(slice(period, period + 1)))
+    for period in range(len(counts.starts)):
+        sums = sums + pair_sums(counts.during(slice(period, period + 1)))
         named |= judge(pairwise_ratios(sums, measure), live, live, measure).winner
     return named.mean()
 
 
-def main(runs: int = 1_000, seed: int = 1) -> None:
-    """Print the false-winner tables of docs/learning.md."""
+def sample_ratio_alarms(path: Path) -> None:
+    """Every Upworthy test was meant to be an even split."""
+    alarms = defaultdict(list)
+    for test in read_tests(path):
+        alarms[test.suspect].append(check_sample_ratio(table(test.impressions, test.clicks)).alarm)
+    print_markdown(
+        ["Upworthy tests", "Tests", "Sample-ratio alarms"],
+        (
+            [
+                "Suspect" if suspect else "The rest",
+                f"{len(each):,}",
+                f"{sum(each)} ({np.mean(each):.1%})",
+            ]
+            for suspect, each in alarms.items()
+        ),
+    )
+
+
+def false_winner_tables(runs: int, seed: int) -> None:
     jobs = [(rule, world, runs, seed) for rule in POLICIES for world in EQUAL_WORLDS.values()]
     rates = np.reshape(list(on_all_cores(false_winners, jobs)), (len(POLICIES), -1))
     print_markdown(
@@ -82,6 +105,14 @@ def main(runs: int = 1_000, seed: int = 1) -> None:
             for name, design in designs.items()
         ),
     )
+
+
+def main(runs: int = 1_000, seed: int = 1, upworthy: Path | None = None) -> None:
+    """Print the false-winner tables of docs/learning.md. With --runs 0, only that of --upworthy."""
+    if runs:
+        false_winner_tables(runs, seed)
+    if upworthy:
+        sample_ratio_alarms(upworthy)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from scipy.stats import gmean
 from banditd.cli.plotting import draw_runs
 from banditd.simulation.runs import CELLS_AT_ONCE
 from banditd.simulation.scenario import Scenario
+from loadtests.rig import print_markdown
 from loadtests.scenarios import (
     DEFAULT,
     DRIFTING,
@@ -21,7 +22,6 @@ from loadtests.scenarios import (
     RULES,
     SCENARIOS,
     on_all_cores,
-    print_markdown,
     run,
 )
 from loadtests.upworthy import HeadlineTest, read_tests

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from rich.console import Console
-from rich.table import Table
 
+from loadtests.rig import print_markdown
 from loadtests.upworthy import HeadlineTest, read_tests
 from tests.servers import Banditd
 
@@ -48,9 +47,7 @@ def main(csv: Path, tests: int = 20, users: int = 30_000, seed: int = 1) -> None
     with tempfile.TemporaryDirectory() as folder, Banditd(Path(folder), config) as service:
         shown = replay(service.serve(), cases, users, rng)
 
-    table = Table(
-        "Policy", "Best arm's share, last wave", "Even split", "Clicks gained", "Tests won"
-    )
+    rows = []
     all_moved = True
     for policy in BANDITS:
         runs = [(test.rates, shown[f"{policy}.{test.name}"]) for test in sample]
@@ -58,9 +55,18 @@ def main(csv: Path, tests: int = 20, users: int = 30_000, seed: int = 1) -> None
         even = np.mean([np.mean(rates == rates.max()) for rates, _ in runs])
         earned, at_even = np.array([(rates[arms].mean(), rates.mean()) for rates, arms in runs]).T
         gain, won = earned.sum() / at_even.sum() - 1, (earned > at_even).sum()
-        table.add_row(policy, f"{share:.0%}", f"{even:.0%}", f"{gain:+.1%}", f"{won} of {tests}")
+        rows.append([policy, f"{share:.0%}", f"{even:.0%}", f"{gain:+.1%}", f"{won} of {tests}"])
         all_moved &= share > 1.5 * even
-    Console(width=110).print(table)
+    print_markdown(
+        [
+            "Policy",
+            "On the best arm at the end",
+            "Even split",
+            "Clicks gained",
+            "Tests with a gain",
+        ],
+        rows,
+    )
     sys.exit(0 if all_moved else "A policy did not move traffic to the better arm.")
 
 

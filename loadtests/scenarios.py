@@ -1,7 +1,7 @@
 """The worlds and the rules that the learning benchmarks compare."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
@@ -63,9 +63,3 @@ def on_all_cores(function: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> I
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         results = pool.map(function, *zip(*jobs, strict=True))
         yield from track(results, total=len(jobs), console=Console(stderr=True), transient=True)
-
-
-def print_markdown(headings: list[str], rows: Iterable[list[str]]) -> None:
-    print()
-    for row in [headings, ["---", *["--:"] * (len(headings) - 1)], *rows]:
-        print("|", " | ".join(row), "|", flush=True)

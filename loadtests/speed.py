@@ -1,31 +1,27 @@
-"""Speed and memory of banditd, beside a plain baseline and an empty ASGI app.
+"""banditd's speed beside an empty ASGI app, a plain baseline and, if installed, two peers.
 
-Each round starts each server afresh, on a Redis of its own. Figures are medians over the rounds.
+Each round starts each server afresh, on a Redis of its own. Figures are medians over the rounds,
+and a comparison is the median of the ratios within rounds.
 """
 
-import statistics
 import sys
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import httpx
+import numpy as np
 import typer
 from rich.console import Console
-from rich.table import Column, Table
 
-from banditd.store.private import SETTINGS as PRIVATE_REDIS
-from loadtests.baselines import ARMS
-from loadtests.wrk import Load, Measurement, drive
-from tests.servers import ROOT, Banditd, Redis, Server, free_port
+from loadtests.rig import BENCH, fresh_banditd, fresh_redis, print_markdown, require_counted
+from loadtests.wrk import NEW, RECORDED, RETURNING, USER, Load, Measurement, drive
+from tests.servers import ROOT, Redis, Server, eventually, free_port
 
-EXPERIMENTS = {"bench": {"arms": ARMS, "window": "1d"}}
-NEW, RETURNING, RECORDED = '"new"', '"returning"', '"recorded"'
 BATCH = 100
-MILLION = 1_000_000
 
 # As `banditd serve` runs uvicorn.
 UVICORN = (
@@ -39,34 +35,24 @@ Rows = Iterator[tuple[str, Measurement]]
 @dataclass(frozen=True)
 class Setup:
     requests: int
-    workers: int
     durable: bool
+    peers: Path | None
 
-    @contextmanager
-    def redis(self) -> Iterator[Redis]:
-        settings = PRIVATE_REDIS if self.durable else {}
-        with tempfile.TemporaryDirectory() as folder, Redis(Path(folder), **settings) as store:
-            yield store.start()
 
-    @contextmanager
-    def banditd(self) -> Iterator[tuple[Banditd, Redis]]:
-        with (
-            self.redis() as store,
-            Banditd(
-                store.folder, EXPERIMENTS, redis_url=store.url, workers=self.workers
-            ) as service,
-        ):
-            yield service.serve(), store
+@contextmanager
+def other_server(
+    command: list, port: int, store: Redis, **environment: str
+) -> Iterator[Callable[[Load], Measurement]]:
+    url = f"http://127.0.0.1:{port}"
+    with Server(command, store.folder, environment) as server:
+        server.start().wait_until(lambda: httpx.get(url, trust_env=False))
+        yield lambda load: drive(url, load, server.family() + store.family())
 
-    @contextmanager
-    def baseline(self, *app: str) -> Iterator[tuple[str, Server, Redis]]:
-        port = free_port()
-        command = [sys.executable, "-m", "uvicorn", *app, "--app-dir", ROOT, *UVICORN.split()]
-        command += "--port", port, "--workers", self.workers
-        url = f"http://127.0.0.1:{port}"
-        with self.redis() as store, Server(command, store.folder, {"REDIS_URL": store.url}) as app:
-            app.start().wait_until(lambda: httpx.get(url, trust_env=False))
-            yield url, app, store
+
+def uvicorn(store: Redis, *application: str):
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", *application, "--app-dir", ROOT, "--port", port]
+    return other_server(command + UVICORN.split(), port, store, REDIS_URL=store.url)
 
 
 def single_loads(users: int) -> dict[str, Load]:
@@ -78,83 +64,104 @@ def single_loads(users: int) -> dict[str, Load]:
 
 
 def measure_empty(setup: Setup) -> Rows:
-    with setup.baseline("loadtests.baselines:empty") as (url, app, _):
-        yield "any", drive(url, Load("/", "{}", setup.requests), app.family())
+    with fresh_redis() as store, uvicorn(store, "loadtests.baselines:empty") as measure:
+        yield "any", measure(Load("/", "{}", setup.requests))
 
 
 def measure_plain(setup: Setup) -> Rows:
-    users = setup.requests // 10
-    with setup.baseline("loadtests.baselines:plain", "--factory") as (url, app, store):
-        for name, load in single_loads(users).items():
-            yield name, drive(url, load, app.family() + store.family())
+    users = setup.requests // 20
+    with (
+        fresh_redis(setup.durable) as store,
+        uvicorn(store, "loadtests.baselines:plain", "--factory") as measure,
+    ):
+        yield from ((name, measure(load)) for name, load in single_loads(users).items())
         counted = sum(map(int, store.client.hvals("bench:counts")))
         require_counted("units and conversions", counted, sent=2 * users)
 
 
+def measure_sixpack(setup: Setup) -> Rows:
+    users, port = setup.requests // 40, free_port()
+    program = [setup.peers / "sixpack/bin/gunicorn", "-k", "gevent", "-b", f"127.0.0.1:{port}"]
+    visit = (
+        f"/participate?experiment=e&alternatives=a&alternatives=b&alternatives=c&client_id={USER}"
+    )
+    paths = visit, visit, f"/convert?experiment=e&client_id={USER}"
+    with fresh_redis(setup.durable) as store:
+        settings = {"REDIS_HOST": "127.0.0.1", "REDIS_PORT": str(store.port)}
+        environment = {f"SIXPACK_CONFIG_{name}": value for name, value in settings.items()}
+        command = [*program, "sixpack.server:create_app()"]
+        with other_server(command, port, store, SIXPACK_METRICS="False", **environment) as measure:
+            for (name, load), path in zip(single_loads(users).items(), paths, strict=True):
+                yield name, measure(replace(load, expected='"ok"', template=path))
+
+
+def measure_growthbook(setup: Setup) -> Rows:
+    users, port = setup.requests // 2, free_port()
+    modules = str(setup.peers / "growthbook/node_modules")
+    with fresh_redis(setup.durable) as store:
+        command = ["node", Path(__file__).with_name("growthbook-server.cjs"), port, store.url]
+        with other_server(command, port, store, NODE_PATH=modules) as measure:
+            measure(Load("/", '"arm"', 20_000, first_user=users))  # so that its compiler is warm
+            yield from (
+                (name, measure(Load("/", '"arm"', users)))
+                for name in ("new user", "returning user")
+            )
+            eventually(lambda: store.client.dbsize() == users + 20_000)
+
+
 def measure_banditd(setup: Setup) -> Rows:
-    singles, batches, lone = setup.requests, 5 * setup.requests // BATCH, setup.requests // 10
-    users = singles + batches * BATCH
+    singles, batches = setup.requests, 3 * setup.requests // BATCH
     loads = single_loads(singles) | {
         f"{BATCH} new users": Load("/assign/batch", NEW, batches, BATCH, singles),
         f"{BATCH} rewards": Load("/reward/batch", RECORDED, batches, BATCH, singles),
-        "new user, one connection": Load("/assign", NEW, lone, first_user=users, connections=1),
     }
-    with setup.banditd() as (service, store):
+    with fresh_banditd({"bench": BENCH}, setup.durable) as (service, store):
         for name, load in loads.items():
             yield name, drive(service.url, load, service.family() + store.family())
-        require_counted("units", service.report("bench")["units"], sent=users + lone)
+        users = singles + batches * BATCH
+        require_counted("units", service.report("bench")["units"], users)
         require_counted("conversions", sum(service.arms("bench", "conversions").values()), users)
 
 
-def bytes_per_user(setup: Setup) -> float:
-    with setup.banditd() as (service, store):
-        before = store.client.info("memory")["used_memory"]
-        drive(service.url, Load("/assign/batch", NEW, MILLION // BATCH, BATCH), [])
-        require_counted("units", service.report("bench")["units"], sent=MILLION)
-        return (store.client.info("memory")["used_memory"] - before) / MILLION
-
-
-def require_counted(what: str, counted: int, sent: int) -> None:
-    if counted != sent:
-        sys.exit(f"{sent:,} {what} were acknowledged, but {counted:,} are counted.")
-
-
 def main(
-    requests: int = typer.Option(200_000, min=1_000, help="In each run; slow ones get a tenth."),
-    rounds: int = typer.Option(3, min=1),
-    workers: int = typer.Option(1, min=1),
-    durable: bool = typer.Option(False, help="Set Redis up as the private one: fsync every write."),
+    requests: Annotated[int, typer.Option(min=4_000, help="In a run; fewer if slow.")] = 200_000,
+    rounds: Annotated[int, typer.Option(min=1)] = 3,
+    durable: Annotated[bool, typer.Option(help="Have Redis fsync every write.")] = False,
+    peers: Annotated[Path | None, typer.Option(help="From loadtests/install-peers.")] = None,
 ) -> None:
-    """Measure requests/s, latency and CPU per request (service plus Redis), and memory."""
-    setup, console = Setup(requests, workers, durable), Console(width=110)
-    servers = {"empty ASGI": measure_empty, "plain": measure_plain, "banditd": measure_banditd}
+    """Measure requests/s, latency and CPU per request (server plus Redis)."""
+    setup = Setup(requests, durable, peers and peers.absolute())
+    servers = {"banditd": measure_banditd, "empty ASGI app": measure_empty, "plain": measure_plain}
+    if peers:
+        servers |= {"GrowthBook's evaluator": measure_growthbook, "Sixpack": measure_sixpack}
     runs = defaultdict(list)
     for number in range(1, rounds + 1):
         for server, measure in servers.items():
-            with console.status(f"Round {number} of {rounds}: {server}"):
+            with Console(stderr=True).status(f"Round {number} of {rounds}: {server}"):
                 for load, measurement in measure(setup):
                     runs[server, load].append(astuple(measurement))
-    medians = {
-        row: Measurement(*map(statistics.median, zip(*figures, strict=True)))
-        for row, figures in runs.items()
-    }
 
-    headings = "Requests/s", "p50 ms", "p99 ms", "CPU µs", "Plain / this"
-    table = Table("Server", "Request", *(Column(text, justify="right") for text in headings))
-    for (server, load), found in medians.items():
-        plain = medians.get(("plain", load)) if server == "banditd" else None
-        table.add_row(
-            server,
-            load,
-            f"{found.requests_per_second:,.0f}",
-            f"{found.p50_ms:.2f}",
-            f"{found.p99_ms:.2f}",
-            f"{found.cpu_us:.1f}",
-            f"{plain.cpu_us / found.cpu_us:.1f}x" if plain else "",
+    def row(server: str, load: str) -> list[str]:
+        figures, ours = np.array(runs[server, load]), runs.get(("banditd", load))
+        rate, p50, p99, cpu = np.median(figures, axis=0)
+        ratios = figures[:, -1] / np.array(ours)[:, -1] if ours and server != "banditd" else None
+        times = (
+            ""
+            if ratios is None
+            else f"{np.median(ratios):.1f}x ({min(ratios):.1f}-{max(ratios):.1f})"
         )
-    console.print(table)
-    console.print(f"Redis memory at a million users: {bytes_per_user(setup):.1f} bytes a user.")
-    console.print("Every request was counted, exactly once.")
+        return [
+            f"{server}: {load}",
+            f"{rate:,.0f}",
+            f"{p50:.1f}",
+            f"{p99:.1f}",
+            f"{cpu:.1f}",
+            times,
+        ]
+
+    headings = ["", "Requests/s", "p50 ms", "p99 ms", "CPU µs", "Against banditd"]
+    print_markdown(headings, (row(*key) for key in runs))
+    print("\nEvery request to banditd was counted, exactly once.")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import psutil
 
 SCRIPT = Path(__file__).with_name("requests.lua")
 USER = "00000000-0000-4000-8000-%012d"  # as long as a UUID
+NEW, RETURNING, RECORDED = '"new"', '"returning"', '"recorded"'
 LONGEST_RUN = "300s"
 
 
@@ -25,7 +26,9 @@ class Load:
     items: int = 0  # in a batch
     first_user: int = 0
     connections: int = 64
-    experiment: str = "bench"
+    template: str = json.dumps({"experiment": "bench", "user_id": USER})
+    experiments: int = 1
+    may_be_refused: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,15 @@ def drive(url: str, load: Load, processes: Sequence[psutil.Process]) -> Measurem
     """Send exactly the load's requests. CPU is that of `processes`, user and system."""
     if not shutil.which("wrk"):
         sys.exit("This benchmark needs wrk: apt-get install wrk, or brew install wrk.")
-    body = json.dumps({"experiment": load.experiment, "user_id": USER})
     options = f"-t1 -c{load.connections} -d{LONGEST_RUN} --timeout {LONGEST_RUN}".split()
-    arguments = load.requests, load.items, body, load.expected, load.first_user
+    arguments = (
+        load.requests,
+        load.items,
+        load.template,
+        load.expected,
+        load.first_user,
+        load.experiments,
+    )
     command = ["wrk", *options, "-s", str(SCRIPT), url + load.path, "--", *map(str, arguments)]
     cpu, started = cpu_seconds(processes), time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
@@ -54,7 +63,7 @@ def drive(url: str, load: Load, processes: Sequence[psutil.Process]) -> Measurem
     if not finished:
         sys.exit(f"{load.path}: wrk did not get all its answers.")
     result = json.loads(summary.splitlines()[-1])
-    if result["wrong"]:
+    if result["wrong"] and not load.may_be_refused:
         sys.exit(f"{load.path}: {result['wrong']} answers were not 200 with {load.expected}.")
     return Measurement(
         requests_per_second=load.requests / seconds,

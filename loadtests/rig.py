@@ -1,0 +1,58 @@
+"""What the benchmarks that time real servers share."""
+
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from banditd.store.private import SETTINGS as PRIVATE_REDIS
+from tests.servers import Banditd, Redis
+
+ARMS = ["a", "b", "c"]
+BENCH = {"arms": ARMS, "window": "1d"}
+DEFAULT_TIMEOUT = {"BANDITD_REDIS_TIMEOUT": ""}  # the tests' helper raises it
+
+
+@contextmanager
+def fresh_redis(durable: bool = False) -> Iterator[Redis]:
+    """With Redis's default settings, or set up as the private one."""
+    settings = PRIVATE_REDIS if durable else {}
+    with tempfile.TemporaryDirectory() as folder, Redis(Path(folder), **settings) as store:
+        yield store.start()
+
+
+@contextmanager
+def fresh_banditd(
+    experiments: dict[str, Any] | None, durable: bool = False, workers: int = 1
+) -> Iterator[tuple[Banditd, Redis]]:
+    with (
+        fresh_redis(durable) as store,
+        Banditd(
+            store.folder,
+            experiments,
+            redis_url=store.url,
+            workers=workers,
+            environment=DEFAULT_TIMEOUT,
+        ) as service,
+    ):
+        yield service.serve(), store
+
+
+def megabytes(processes: Iterable[psutil.Process]) -> float:
+    return sum(process.memory_info().rss for process in processes) / 1e6
+
+
+def require_counted(what: str, counted: float, sent: float) -> None:
+    if counted != sent:
+        sys.exit(f"{sent:,} {what} were acknowledged, but {counted:,} are counted.")
+
+
+def print_markdown(headings: list[str], rows: Iterable[list[str]]) -> None:
+    print()
+    for row in chain([headings, ["---", *["--:"] * (len(headings) - 1)]], rows):
+        print("|", " | ".join(row), "|", flush=True)
