@@ -207,6 +207,7 @@ def _latency_rows(service: Banditd) -> Iterator[list[str]]:
     rate = drive(service.url, VISITS, []).requests_per_second / 2
     cases = {
         f"{rate:,.0f} a second": [],
+        "With a report each second": [poll],
         "With a report each second and an export": [poll, lambda: export(service)],
     }
     for number, (name, work) in enumerate(cases.items(), 1):

@@ -1,6 +1,6 @@
 """The ASGI application."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from time import perf_counter
@@ -71,13 +71,13 @@ def create_application(service: Service, access: Access, origins: Sequence[str])
         with suppress(ClientDisconnect):
             await api(scope, receive, send_and_count)
 
-    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    def application(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         handler = None
         if scope.get("method") in ("POST", "OPTIONS"):
             path = scope["path"]
             handler = lean_routes.get(path) or (
                 serve_flag if path.startswith(ofrep.PREFIX) else None
             )
-        await (handler or serve_with_fastapi)(scope, receive, send)
+        return (handler or serve_with_fastapi)(scope, receive, send)
 
     return application

@@ -1,10 +1,11 @@
 """/assign and /reward, one at a time and in batches."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Header
-from pydantic import BaseModel, ConfigDict, SkipValidation, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from ..service.errors import RefusedError, ServerOnlyError, UnavailableError
@@ -26,7 +27,8 @@ AnswerT = TypeVar("AnswerT")
 class Batch(BaseModel, Generic[RequestT]):
     model_config = ConfigDict(extra="forbid")
 
-    items: list[SkipValidation[RequestT]]  # validated one by one, so that a bad one fails alone
+    # An item that is not valid stays as it came, so that it fails alone.
+    items: list[Annotated[RequestT | SkipJsonSchema[Any], Field(union_mode="left_to_right")]]
 
 
 class Answers(TypedDict, Generic[AnswerT]):
@@ -85,11 +87,10 @@ async def _answer_all(
     """All items are queued before any is awaited, so they share their calls to Redis."""
     if len(batch.items) > MAX_BATCH_ITEMS:
         raise TooLargeError(f"The batch is over the limit of {MAX_BATCH_ITEMS:,} items.")
-    validate = model.__pydantic_validator__.validate_python
     queued: list[Awaitable[AnswerT] | RefusedError] = []
     for item in batch.items:
         try:
-            queued.append(queue(validate(item)))
+            queued.append(queue(item if type(item) is model else model.model_validate(item)))
         except ValidationError as invalid:
             queued.append(first_cause(invalid))
         except RefusedError as error:

@@ -56,6 +56,7 @@ def run_service(settings: Settings) -> None:
         uvicorn.run(
             f"{__name__}:{create_worker.__name__}",
             factory=True,
+            interface="asgi3",
             host=settings.host,
             port=settings.port,
             workers=settings.workers,

@@ -48,11 +48,15 @@ class Link:
         self._wires: dict[tuple[str, Lane], Wire] = {}
         self._probes: dict[str, asyncio.Task[None]] = {}  # one for each node that is down
         self._unawaited: set[asyncio.Task[None]] = set()
-        self._quiet_until = 0.0
+        self._quiet_until = self._last_request_at = 0.0
 
     @property
     def all_nodes_up(self) -> bool:
         return not self._probes
+
+    @property
+    def serving_pages(self) -> bool:
+        return time.monotonic() - self._last_request_at < 0.1
 
     async def connect(self) -> list[ServerInfo]:
         """Find out what is at the URL, and ask each primary about itself."""
@@ -101,6 +105,8 @@ class Link:
 
     async def _run(self, target: tuple[str, Lane], calls: list[Call]) -> Sequence[Any]:
         node, lane = target
+        if lane == "requests":
+            self._last_request_at = time.monotonic()
         if node in self._probes:
             raise StoreUnavailableError(f"{node} is not answering")
         try:

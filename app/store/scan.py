@@ -12,7 +12,7 @@ from .scripts import Call, Script
 
 SCAN = Script("scan_units")
 
-UNITS_AT_ONCE = 200
+UNITS_AT_ONCE = 100
 MOST_HASHES_AT_ONCE = 256
 
 

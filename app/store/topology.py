@@ -102,7 +102,8 @@ class Cluster(Topology):
         return False  # a shard that has lost a slot says so
 
     async def close(self) -> None:
-        await self._cluster.nodes_manager.aclose()
+        for nodes in ("nodes_cache", "startup_nodes"):
+            await self._cluster.nodes_manager.aclose(nodes)
         await self._cluster.aclose()
 
 

@@ -1,5 +1,6 @@
 """A CSV row for every stored unit, a slice of the store at a time."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from .spreadsheet import as_text, csv_lines
 
 # Without a letter in front, a spreadsheet would read digests such as 12e4... as numbers.
 DIGEST_PREFIX = "u"
+PAUSE_FOR_PAGES = 0.003  # several times what a slice takes
 
 
 async def export_units(link: Link, snapshot: Snapshot, name: str) -> AsyncIterator[bytes]:
@@ -31,6 +33,8 @@ async def export_units(link: Link, snapshot: Snapshot, name: str) -> AsyncIterat
             arms = [as_text(arm) for arm in snapshot.find(name).entry.arms]
         yield heading + _rows(entry, units, arms, sums)
         heading = b""
+        if link.serving_pages:
+            await asyncio.sleep(PAUSE_FOR_PAGES)
 
 
 def _rows(entry: Entry, units: NDArray[Any], arms: list[str], sums: list[int]) -> bytes:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...stats.intervals import pair_sums, pairwise_ratios
 from ...stats.table import DAY, per_arm
 from .models import Day, History, Period
 from .view import View
@@ -57,11 +56,10 @@ def _days(view: View) -> Iterator[Day]:
         periods = slice(first, first + length)
         units = per_arm(table.units[periods]).astype(int)
         if units.any():
-            ratios = pairwise_ratios(pair_sums(view.comparable.during(periods)), table.measure)
             yield Day(
                 date=datetime.fromtimestamp(day * DAY, UTC).date(),
                 units=_by_arm(view, units[None])[0],
-                lift=view.lifts(ratios),
+                lift=view.lifts(view.comparable.during(periods)),
             )
 
 

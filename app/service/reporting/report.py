@@ -4,7 +4,6 @@ import numpy as np
 
 from ...stats import pooled
 from ...stats.beliefs import Beliefs
-from ...stats.intervals import Ratios, pair_sums, pairwise_ratios
 from ...stats.sample_ratio import check_sample_ratio
 from ...stats.table import Floats, Indexes, per_arm, per_period, ratio
 from .models import ArmReport, Checks, Curve, Report
@@ -14,7 +13,6 @@ from .view import View
 
 def build_report(view: View, with_curves: bool = False) -> Report:
     experiment, table, head = view.experiment, view.table, view.counts.head
-    ratios = pairwise_ratios(pair_sums(view.comparable), table.measure)
     sample_ratio = check_sample_ratio(table)
     return Report(
         experiment=experiment.name,
@@ -29,8 +27,8 @@ def build_report(view: View, with_curves: bool = False) -> Report:
         baseline=view.baseline,
         units=int(table.units.sum()),
         pending_units=int(table.units[~table.mature].sum()),
-        arms=_arm_reports(view, ratios, with_curves),
-        verdict=verdict_of(view, ratios, sample_ratio),
+        arms=_arm_reports(view, with_curves),
+        verdict=verdict_of(view, sample_ratio),
         gain_over_even_split=_gain_over_even_split(view),
         checks=Checks(
             sample_ratio=sample_ratio,
@@ -42,12 +40,13 @@ def build_report(view: View, with_curves: bool = False) -> Report:
     )
 
 
-def _arm_reports(view: View, ratios: Ratios, with_curves: bool) -> list[ArmReport]:
+def _arm_reports(view: View, with_curves: bool) -> list[ArmReport]:
     table, experiment, beliefs = view.table, view.experiment, view.beliefs
     labels = {arm.name: arm.label for arm in experiment.definition.arms}
     units, conversions, totals = map(per_arm, (table.units, table.conversions, table.totals))
     alpha, beta = pooled.beta_counts(table, view.priors)
-    lifts = view.lifts(ratios)
+    weights = experiment.shown_weights(view.counts.head)
+    lifts = view.lifts(view.comparable)
 
     # An arm that nobody saw has only its prior, under which it would look very promising.
     measured = np.flatnonzero(per_arm(beliefs.table.units))
@@ -72,7 +71,7 @@ def _arm_reports(view: View, ratios: Ratios, with_curves: bool) -> list[ArmRepor
             name=name,
             label=labels.get(name),
             retired=name not in labels,
-            weight=experiment.shown_weights(view.counts.head)[arm],
+            weight=weights[arm],
             units=int(units[arm]),
             conversions=int(conversions[arm]),
             total=totals[arm],

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...config.fields import format_duration
-from ...stats.intervals import Ratios, pair_sums, pairwise_ratios
+from ...stats.intervals import pair_sums, pairwise_ratios, ratios_of
 from ...stats.sample_ratio import SampleRatio
 from ...stats.table import Flags, Floats, per_arm, per_period
 from ...stats.verdicts import GOOD_ENOUGH_MARGIN, judge
@@ -16,11 +16,12 @@ RECENT_SHARE = 1 / 3  # of the units
 MOST_NAMES = 3
 
 
-def verdict_of(view: View, ratios: Ratios, sample_ratio: SampleRatio) -> Verdict:
+def verdict_of(view: View, sample_ratio: SampleRatio) -> Verdict:
     weighted = np.array(view.counts.head.weights) > 0
     if obstacle := _obstacle(view, weighted, sample_ratio):
         return Verdict(state="collecting", reason=obstacle)
     measure = view.table.measure
+    ratios = pairwise_ratios(pair_sums(view.comparable), measure)
     found = judge(ratios, view.live, weighted, measure)
     arm = int(found.arm)
     name = view.experiment.entry.arms[arm]
@@ -98,8 +99,8 @@ def _lately_better_than(view: View, arm: int) -> Flags:
     table = view.comparable
     so_far = per_period(table.units).cumsum()
     first = int(np.searchsorted(so_far, (1 - RECENT_SHARE) * so_far[-1], side="right"))
-    ratios = pairwise_ratios(pair_sums(table.during(slice(first, None))), table.measure)
-    return ratios.surely_better(table.measure)[:, arm]
+    ratios = ratios_of(np.array(arm), table.during(slice(first, None)))
+    return ratios.high < 1 if table.measure.higher_is_better else ratios.low > 1
 
 
 def _names(view: View, arms: Flags) -> str:

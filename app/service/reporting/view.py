@@ -11,9 +11,9 @@ from ...policies.allocation import priors_of
 from ...stats import adjusted, pooled
 from ...stats.beliefs import Beliefs, BetaPriors
 from ...stats.exposure import comparable
-from ...stats.intervals import Ratios
+from ...stats.intervals import ratios_of
 from ...stats.speed_guard import speeds_differ, trusted
-from ...stats.table import Flags, PeriodTable
+from ...stats.table import Flags, PeriodTable, ratio
 from ...store.periods import Counts
 from ..live import LiveExperiment
 from ..tables import period_table
@@ -74,12 +74,12 @@ class View:
         retired = ~counts.plan["listed"] & np.logical_or.accumulate(counts.plan["listed"])
         return comparable(self.table, retired | counts.periods["diverted"][:, None])
 
-    def lifts(self, ratios: Ratios) -> dict[str, Lift | None]:
-        """Each arm over the baseline, from the ratios of all pairs."""
-        against = (..., self.columns[self.baseline])
+    def lifts(self, table: PeriodTable) -> dict[str, Lift | None]:
+        """Each arm over the baseline, in some comparable periods."""
+        inverse = ratios_of(np.array(self.columns[self.baseline]), table)
         estimate, low, high = (
-            (each[against] - 1).tolist() for each in (ratios.estimate, ratios.low, ratios.high)
-        )
+            ratio(1, [inverse.estimate, inverse.high, inverse.low], np.inf) - 1
+        ).tolist()
         return {
             name: None
             if name == self.baseline or math.isnan(estimate[arm])

@@ -6,6 +6,9 @@ local ALIAS_SIZE = 8 -- a record of this size is the key of the unit that its id
 local REDIRECTION = '<Hc8' -- after the answers, for each item that met one: its index, that unit
 local NO_ARM = 65535
 
+-- Globals are slow to reach, and these are used for every item.
+local redis, struct, math, KEYS = redis, struct, math, KEYS
+
 local function clock()
   local time = redis.call('TIME')
   return tonumber(time[1]) + tonumber(time[2]) / 1e6
