@@ -6,11 +6,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Annotated
 
 import httpx
 import numpy as np
-import typer
 
 from loadtests.ledger import EXPERIMENTS, VIOLATIONS, audit, clients_of
 from loadtests.paced import assign_at
@@ -21,6 +19,7 @@ from loadtests.rig import (
     megabytes,
     print_markdown,
     require_counted,
+    run_sections,
 )
 from loadtests.wrk import Load, drive
 from tests.servers import Banditd, eventually
@@ -36,7 +35,7 @@ def rollout() -> None:
         services, delays = [first, stack.enter_context(second).serve()], []
         workers = [each for service in services for each in _one_client_a_worker(service, stack)]
         with clients_of(services) as clients:
-            for change in range(20):
+            for change in range(1, 21):
                 keys = {
                     "policy": POLICIES[change % 5],
                     "arms": ["a", "b", *map(str, range(change))],
@@ -45,7 +44,7 @@ def rollout() -> None:
                 started = time.monotonic()
                 for worker in workers:
                     eventually(
-                        lambda w=worker, v=change + 2: (
+                        lambda w=worker, v=change + 1: (
                             w.get("/readyz").json()["config_version"] == v
                         )
                     )
@@ -135,15 +134,5 @@ def soak() -> None:
     print_markdown(["Request units so far", "Redis's peak MB", "Worker's MB"], rows())
 
 
-SECTIONS = {section.__name__: section for section in (rollout, outage, overload, soak)}
-
-
-def main(
-    sections: Annotated[list[str] | None, typer.Argument(help=", ".join(SECTIONS))] = None,
-) -> None:
-    for name in sections or SECTIONS:
-        SECTIONS[name]()
-
-
 if __name__ == "__main__":
-    typer.run(main)
+    run_sections(rollout, outage, overload, soak)

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -56,3 +56,12 @@ def print_markdown(headings: list[str], rows: Iterable[list[str]]) -> None:
     print()
     for row in chain([headings, ["---", *["--:"] * (len(headings) - 1)]], rows):
         print("|", " | ".join(row), "|", flush=True)
+
+
+def run_sections(*sections: Callable[[], None]) -> None:
+    """Those that the command line names, or else all."""
+    by_name = {section.__name__: section for section in sections}
+    if not set(sys.argv[1:]) <= by_name.keys():
+        sys.exit(f"The sections are: {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

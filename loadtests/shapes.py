@@ -6,15 +6,21 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-import typer
 
 from banditd.stats.table import DAY
 from banditd.store import layout
 from loadtests.paced import assign_at
-from loadtests.rig import BENCH, fresh_banditd, megabytes, print_markdown, require_counted
+from loadtests.rig import (
+    BENCH,
+    fresh_banditd,
+    megabytes,
+    print_markdown,
+    require_counted,
+    run_sections,
+)
 from loadtests.wrk import NEW, RECORDED, RETURNING, USER, Load, cpu_seconds, drive
 from tests.servers import BANDITD, TOKENS, Banditd, Redis, bearer
 from tests.time_travel import prefix_of
@@ -245,15 +251,5 @@ def processes() -> None:
     print_markdown(["", "Takes"], process_rows())
 
 
-SECTIONS = {section.__name__: section for section in (requests, memory, analysts, processes)}
-
-
-def main(
-    sections: Annotated[list[str] | None, typer.Argument(help=", ".join(SECTIONS))] = None,
-) -> None:
-    for name in sections or SECTIONS:
-        SECTIONS[name]()
-
-
 if __name__ == "__main__":
-    typer.run(main)
+    run_sections(requests, memory, analysts, processes)

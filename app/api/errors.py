@@ -43,6 +43,10 @@ class ForbiddenError(RefusedError):
     pass
 
 
+class UnparsableError(InvalidError):
+    pass
+
+
 class TooLargeError(RefusedError):
     pass
 
@@ -54,6 +58,7 @@ STATUSES: Mapping[type[RefusedError], int] = {
     TooLargeError: 413,
     InvalidError: 422,
     MissingIdError: 422,
+    UnparsableError: 422,
     ConflictError: 409,
     VersionMismatchError: 412,
     UnavailableError: 503,
@@ -98,7 +103,8 @@ def first_cause(invalid: ValidationError) -> InvalidError:
     field = "".join(steps).removeprefix(".")
     template = CAUSES.get(error["type"])
     cause = template.format(**error.get("ctx", {})) if template else f"is wrong: {error['msg']}"
-    return InvalidError(f"{field or 'The request'} {cause}.")
+    kind = UnparsableError if error["type"] == "json_invalid" else InvalidError
+    return kind(f"{field or 'The request'} {cause}.")
 
 
 async def _refused(_: Request, error: RefusedError) -> JSONResponse:

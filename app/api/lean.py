@@ -67,7 +67,11 @@ class LeanRoute:
                 gate.bytes_in_flight += weight
                 if gate.bytes_in_flight > MOST_BYTES_IN_FLIGHT:
                     raise UnavailableError("This worker is overloaded")
-                answer = await self.call(content, caller, request.get(b"user-agent", b""), scope)
+                try:
+                    parsed = self._validate(content)
+                except ValidationError as invalid:
+                    raise first_cause(invalid) from None
+                answer = await self.call(parsed, caller, request.get(b"user-agent", b""), scope)
         except RefusedError as error:
             status, answer = self.refuse(error, scope)
             headers += [(k.encode(), v.encode()) for k, v in HEADERS.get(status, {}).items()]
@@ -81,13 +85,7 @@ class LeanRoute:
         await send({"type": "http.response.body", "body": body})
         gate.meters.requests[self._path, status].observe(perf_counter() - started)
 
-    def call(
-        self, content: bytes, caller: Caller, user_agent: bytes, scope: Scope
-    ) -> Awaitable[Any]:
-        try:
-            body = self._validate(content)
-        except ValidationError as invalid:
-            raise first_cause(invalid) from None
+    def call(self, body: Any, caller: Caller, user_agent: bytes, scope: Scope) -> Awaitable[Any]:
         return self._endpoint(body, caller, user_agent)
 
     def refuse(self, error: RefusedError, scope: Scope) -> tuple[int, Any]:

@@ -18,7 +18,7 @@ from ..service.messages import AssignRequest, AssignStatus
 from ..service.service import Service
 from .access import Caller, Identified
 from .client_routes import UserAgent
-from .errors import MEANINGS, STATUSES, first_cause
+from .errors import MEANINGS, STATUSES, UnparsableError, first_cause
 from .lean import LeanRoute
 
 PREFIX = "/ofrep/v1/evaluate/flags/"
@@ -67,10 +67,6 @@ class FlagError(TypedDict):
     key: str
     errorCode: str
     errorDetails: str
-
-
-class UnparsableError(InvalidError):
-    pass
 
 
 ERRORS: dict[type[RefusedError], tuple[int, str]] = {
@@ -127,15 +123,7 @@ def ofrep_routes(service: Service) -> APIRouter:
 class OfrepRoute(LeanRoute):
     """It has the key in its path, and the protocol's own errors."""
 
-    def call(
-        self, content: bytes, caller: Caller, user_agent: bytes, scope: Scope
-    ) -> Awaitable[Any]:
-        try:
-            body = self._validate(content)
-        except ValidationError as invalid:
-            cause = first_cause(invalid)
-            unparsable = invalid.errors()[0]["type"] == "json_invalid"
-            raise (UnparsableError(str(cause)) if unparsable else cause) from None
+    def call(self, body: Any, caller: Caller, user_agent: bytes, scope: Scope) -> Awaitable[Any]:
         return self._endpoint(body, caller, _key(scope), user_agent)
 
     def refuse(self, error: RefusedError, scope: Scope) -> tuple[int, Any]:

@@ -77,9 +77,8 @@ class View:
     def lifts(self, table: PeriodTable) -> dict[str, Lift | None]:
         """Each arm over the baseline, in some comparable periods."""
         inverse = ratios_of(np.array(self.columns[self.baseline]), table)
-        estimate, low, high = (
-            ratio(1, [inverse.estimate, inverse.high, inverse.low], np.inf) - 1
-        ).tolist()
+        ratios = ratio(1, [inverse.estimate, inverse.high, inverse.low], otherwise=np.inf)
+        estimate, low, high = (ratios - 1).tolist()
         return {
             name: None
             if name == self.baseline or math.isnan(estimate[arm])
