@@ -38,7 +38,7 @@ def rollout() -> None:
             for change in range(1, 21):
                 keys = {
                     "policy": POLICIES[change % 5],
-                    "arms": ["a", "b", *map(str, range(change))],
+                    "arms": ["a", "b", *(f"new{n}" for n in range(change))],
                 }
                 first.write_config({name: each | keys for name, each in EXPERIMENTS.items()})
                 started = time.monotonic()

@@ -143,7 +143,7 @@ def main(
 
     def row(server: str, load: str) -> list[str]:
         figures, ours = np.array(runs[server, load]), runs.get(("banditd", load))
-        rate, p50, p99, cpu = np.median(figures, axis=0)
+        rate, p50, p99, redis_cpu, cpu = np.median(figures, axis=0)
         ratios = figures[:, -1] / np.array(ours)[:, -1] if ours and server != "banditd" else None
         times = (
             ""
@@ -156,10 +156,11 @@ def main(
             f"{p50:.1f}",
             f"{p99:.1f}",
             f"{cpu:.1f}",
+            f"{redis_cpu:.1f}",
             times,
         ]
 
-    headings = ["", "Requests/s", "p50 ms", "p99 ms", "CPU µs", "Against banditd"]
+    headings = ["", "Requests/s", "p50 ms", "p99 ms", "CPU µs", "Redis's part", "Against banditd"]
     print_markdown(headings, (row(*key) for key in runs))
     print("\nEvery request to banditd was counted, exactly once.")
 

@@ -36,7 +36,8 @@ class Measurement:
     requests_per_second: float
     p50_ms: float
     p99_ms: float
-    cpu_us: float  # per request
+    redis_cpu_us: float  # per request
+    cpu_us: float  # the same, with the server's
 
 
 def drive(url: str, load: Load, processes: Sequence[psutil.Process]) -> Measurement:
@@ -53,11 +54,13 @@ def drive(url: str, load: Load, processes: Sequence[psutil.Process]) -> Measurem
         load.experiments,
     )
     command = ["wrk", *options, "-s", str(SCRIPT), url + load.path, "--", *map(str, arguments)]
-    cpu, started = cpu_seconds(processes), time.perf_counter()
+    groups = processes, [each for each in processes if each.name().endswith("-server")]
+    before, started = [cpu_seconds(group) for group in groups], time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
         assert wrk.stdout
         finished = "finished\n" in wrk.stdout
-        seconds, cpu = time.perf_counter() - started, cpu_seconds(processes) - cpu
+        seconds = time.perf_counter() - started
+        cpu, redis_cpu = (cpu_seconds(g) - start for g, start in zip(groups, before, strict=True))
         wrk.send_signal(signal.SIGINT)
         summary = wrk.stdout.read()
     if not finished:
@@ -69,6 +72,7 @@ def drive(url: str, load: Load, processes: Sequence[psutil.Process]) -> Measurem
         requests_per_second=load.requests / seconds,
         p50_ms=result["p50"] / 1000,
         p99_ms=result["p99"] / 1000,
+        redis_cpu_us=redis_cpu / load.requests * 1e6,
         cpu_us=cpu / load.requests * 1e6,
     )
 

@@ -1,16 +1,11 @@
 import json
 import os
-import re
 import subprocess
 
 import pytest
 
 from tests.servers import BANDITD, ROOT, eventually
-
-
-def shell_blocks():
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    return [block for block in blocks if "curl" in block]
+from tests.test_docs import blocks
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -27,10 +22,12 @@ def test_the_curl_lines_move_traffic_also_beside_an_app_py(make_banditd, tmp_pat
         script = lines.replace("localhost:8000", f"127.0.0.1:{service.port}")
         return subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True)
 
-    first_steps, visitors = shell_blocks()
+    first_steps, visitors = [block for block in blocks("sh", "README.md") if "curl" in block]
     assignment, receipt, report = map(json.loads, paste(first_steps).splitlines())
     assert (assignment["status"], receipt["status"], report["units"]) == ("new", "recorded", 1)
 
     paste(visitors)
     report_line = first_steps[first_steps.rindex("curl") :]
     eventually(lambda: json.loads(paste(report_line))["arms"][1]["weight"] > 0.9)
+    for path in ("/", "/client.js", "/static/uplot.iife.min.js"):
+        assert service.http.get(path).status_code == 200
