@@ -1,3 +1,4 @@
+import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -151,6 +152,22 @@ def test_forgetting_erases_a_person_everywhere_and_keeps_the_totals(fleet, store
     assert records() == without_them
     assert (fleet.report("e")["units"], sum(fleet.arms("e", "total").values())) == (2, 15)
     assert fleet.assign("e", "bystander")["status"] == "returning"
+
+
+def test_a_forgotten_anonymous_id_does_not_come_back_through_its_account(fleet):
+    fleet.put_config({"e": experiment()})
+    forgotten = fleet.assign("e", "anonymous")["assignment_id"]
+    fleet.assign("e", "account", previous_id="anonymous")
+    fleet.admin("POST", "/forget", json={"user_id": "anonymous"})
+    again = fleet.assign("e", "account")
+    assert (again["status"], again["assignment_id"] == forgotten) == ("new", False)
+    assert fleet.assign("e", "anonymous", enroll=False)["status"] == "preview"
+
+
+def test_json_with_escaped_emoji_is_a_config(fleet):
+    config = {"experiments": {"e": experiment(description="Buy 🛒")}}
+    assert fleet.admin("PUT", "/config", content=json.dumps(config)).is_success
+    assert fleet.get("/config")["experiments"]["e"]["description"] == "Buy 🛒"
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 
 from banditd.config.loading import parse_config
 from banditd.policies import Config
-from tests.servers import BANDITD, ROOT, eventually
+from tests.servers import BANDITD, ROOT, bearer, eventually
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = {"BANDITD_CONFIG": str(ROOT / "examples/banditd.yaml"), "BANDITD_CORS_ORIGINS": "*"}
@@ -52,10 +52,12 @@ def test_the_offline_commands_run(tmp_path):
 
 def test_the_requests_in_the_api_page_get_the_answers_shown(serve):
     service = serve(environment=EXAMPLE)
-    for path, body, shown in re.findall(
-        r"POST (\S+)\n(.*)\n\n([^`]*)```", (ROOT / "docs/api.md").read_text()
-    ):
-        answer, shown = service.post(path, json.loads(body)), json.loads(shown)
+    pattern = r"POST (\S+)\n(Authorization.*\n)?(.*)\n\n([^`]*)```"
+    for path, token, body, text in re.findall(pattern, (ROOT / "docs/api.md").read_text()):
+        answer = service.http.post(
+            path, content=body, headers=bearer("server") if token else {}
+        ).json()
+        shown = json.loads(text)
         assert (list(answer), answer["status"]) == (list(shown), shown["status"])
     assert sum(service.arms("product-page", "total", metric="revenue").values()) == 19.99
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
-from ..config.errors import ConfigError
+from ..config.errors import ConfigError, as_cause, path_of
 from ..service.errors import (
     ConflictError,
     InvalidError,
@@ -99,8 +99,7 @@ def first_cause(invalid: ValidationError) -> InvalidError:
     error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
     if error["type"] == "extra_forbidden":
         return InvalidError(f"The request has an unknown field, {quoted(str(error['loc'][-1]))}.")
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
-    field = "".join(steps).removeprefix(".")
+    field = path_of(error["loc"])
     template = CAUSES.get(error["type"])
     cause = template.format(**error.get("ctx", {})) if template else f"is wrong: {error['msg']}"
     kind = UnparsableError if error["type"] == "json_invalid" else InvalidError
@@ -118,7 +117,7 @@ async def _store_failed(request: Request, _: StoreError) -> JSONResponse:
 
 async def _invalid_parameter(request: Request, invalid: RequestValidationError) -> JSONResponse:
     error = invalid.errors()[0]
-    cause = error["msg"].replace("Input should", "must")
+    cause = as_cause(error["msg"])
     return await _refused(request, InvalidError(f"{error['loc'][-1]} {cause}."))
 
 
@@ -129,7 +128,13 @@ async def _invalid_config(_: Request, error: ConfigError) -> JSONResponse:
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse:
-    detail = f"There is no route {request.method} {quoted(request.scope['path'])}; see /docs."
+    path = quoted(request.scope["path"])
+    cause = (
+        f"{path} does not take {request.method}"
+        if error.status_code == 405
+        else f"There is no route {path}"
+    )
+    detail = f"{cause}; see /docs."
     return JSONResponse(Error(detail=detail), error.status_code, error.headers)
 
 

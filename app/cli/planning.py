@@ -1,5 +1,6 @@
 """`banditd simulate`: from a guess at the world to a comparison of policies."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -18,7 +19,7 @@ from ..config.loading import cause_of, load_config
 from ..policies import Config, Experiment
 from ..simulation.runs import simulate
 from ..simulation.scenario import Scenario
-from ..simulation.summary import Summary, summarise
+from ..simulation.summary import Outcome, summarise
 from .terminal import fail, figure, print_json, print_table
 
 DEFAULT_POLICIES = "thompson", "thompson:goal=earn", "epsilon_greedy", "softmax", "ucb1", "fixed"
@@ -52,9 +53,9 @@ class Guess:
         if len(rates) != len(experiment.arms):
             fail(f"--rates needs one for each of {', '.join(arm.name for arm in experiment.arms)}.")
         try:
+            texts = [text.strip() for text in self.delay.split(",")]
             delays = [
-                0 if d in ("0", "0s", "0h") else parse_duration(d.strip())
-                for d in self.delay.split(",")
+                0 if re.fullmatch("0[dhms]?", text) else parse_duration(text) for text in texts
             ]
         except ValueError as error:
             fail(f"--delay {error}.")
@@ -175,7 +176,7 @@ def _check_plot(path: Path) -> None:
         fail(f"--plot needs a {', '.join(PLOT_FORMATS)} file in a folder that exists.")
 
 
-def _print_summaries(summaries: list[Summary], scenario: Scenario, runs: int, earned: str) -> None:
+def _print_summaries(summaries: list[Outcome], scenario: Scenario, runs: int, earned: str) -> None:
     typer.echo(f"{scenario.users:,} users enter over {scenario.days:g} days; {runs:,} runs each.\n")
     print_table(
         ["Policy", "Lost", "Gain", "On best", "Winner", "Wrong", "Users", "Days"],

@@ -16,13 +16,13 @@ TIMEOUT_SECONDS = 60
 def call(url: str, role: str, method: str, path: str, **request: Any) -> httpx.Response:
     """A successful response; anything else ends the command with its cause."""
     headers = request.pop("headers", {})
-    if token := _token(url, role):
-        headers["authorization"] = f"Bearer {token}".encode()
     try:
+        if token := _token(url, role):
+            headers["authorization"] = f"Bearer {token}".encode()
         response = httpx.request(
             method, url.rstrip("/") + path, headers=headers, timeout=TIMEOUT_SECONDS, **request
         )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         cause = (
             "a token has a character that a header cannot carry"
             if isinstance(error, httpx.LocalProtocolError)

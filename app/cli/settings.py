@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..api.access import Role
+from ..config.errors import as_cause
 from ..service.errors import StartupError
 from ..store.link import RedisSettings
 from ..store.topology import topology_of
@@ -100,7 +101,7 @@ def read_settings(**options: Any) -> Settings:
         lines = []
         for error in invalid.errors():
             name = str(error["loc"][0])
-            cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+            cause = as_cause(error["msg"])
             option = f"--{name.replace('_', '-')} or " * (name in options)
             lines.append(f"{option}{PREFIX}{name.upper()} {cause}")
         raise StartupError("\n".join(lines)) from None

@@ -4,6 +4,7 @@ Scalars stay text until the model gives them a type, so that arms named `on`, `0
 keep their names. Only payloads have no model: they take YAML 1.2's booleans and numbers.
 """
 
+import json
 import math
 import re
 from typing import Any
@@ -25,6 +26,7 @@ BOOLEANS = {
     "False": False,
     "FALSE": False,
 }
+SURROGATE_PAIR = re.compile(rb"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
 INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
@@ -41,7 +43,7 @@ class Document:
         self._lines: dict[Location, int] = {}
         self._values = 0
         try:
-            root = yaml.compose(content, _Loader)
+            root = yaml.compose(_without_surrogates(content), _Loader)
             self.data = root and self._convert(root, ())
             self.readable = True
         except yaml.MarkedYAMLError as error:
@@ -105,6 +107,13 @@ class Document:
             raise _error(node, f"is nested more than {MAX_DEPTH} levels deep")
         if self._values > MAX_VALUES:
             raise _error(node, f"has more than the limit of {MAX_VALUES:,} values")
+
+
+def _without_surrogates(content: bytes) -> bytes:
+    """JSON may escape an emoji as a pair of surrogates, which YAML does not allow."""
+    if not content.lstrip().startswith(b"{"):
+        return content
+    return SURROGATE_PAIR.sub(lambda pair: json.loads(b'"%s"' % pair[0]).encode(), content)
 
 
 def _typed(text: str) -> bool | int | float | str:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from .document import Document
-from .errors import ConfigError, Location, Problem
+from .errors import ConfigError, Location, Problem, as_cause
 from .fields import Problems, Section
 from .model import Config, Experiment, PolicyT
 from .parts import Arm, Layer, Metric, PolicySettings, Prior
@@ -91,7 +91,7 @@ def cause_of(error: ErrorDetails) -> str:
         return f"is not a known key; the keys here are {', '.join(known)}"
     if template := CAUSES.get(error["type"]):
         return template.format(**error.get("ctx", {}))
-    return error["msg"].replace("Input should", "must")
+    return as_cause(error["msg"])
 
 
 def _keys_beside(place: Location) -> list[str]:

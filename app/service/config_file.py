@@ -39,7 +39,7 @@ class ConfigFile:
     async def apply_now(self, store_is_empty: bool) -> None:
         """At start. An empty store has nothing to protect, and nothing to fall back on."""
         if not store_is_empty:
-            await asyncio.sleep(min(SETTLE_SECONDS, SETTLE_SECONDS - self._age()))
+            await asyncio.sleep(SETTLE_SECONDS - max(self._age(), 0))
             if _is_open_for_writing(self.path) or 0 <= self._age() < SETTLE_SECONDS / 2:
                 return
         await self._apply(self._fingerprint())
@@ -81,11 +81,12 @@ class ConfigFile:
         try:
             status = self.path.stat()
         except OSError:
-            return ()
+            return (0,)
         return status.st_ctime_ns, status.st_mtime_ns, status.st_ino, status.st_size
 
     def _age(self) -> float:
-        return time.time() - max(self._fingerprint()[:1], default=0) / 1e9
+        changed_at_ns, *_ = self._fingerprint()
+        return time.time() - changed_at_ns / 1e9
 
 
 def _looks_cut_off(new: LoadedConfig[AnyPolicy], old: LoadedConfig[AnyPolicy]) -> bool:

@@ -133,7 +133,9 @@ class Configurer:
         if written:
             log.info(
                 "Applied %s as version %d, with %d changes",
-                *(printable(loaded.source), version, len(changes)),
+                printable(loaded.source),
+                version,
+                len(changes),
                 extra=about("config_applied"),
             )
         return written

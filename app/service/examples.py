@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, with_config
 
 ModelT = TypeVar("ModelT")
 
@@ -16,7 +16,7 @@ def example(**fields: Any) -> Callable[[type[ModelT]], type[ModelT]]:
         if issubclass(model, BaseModel):
             model.model_config |= config
         else:
-            model.__pydantic_config__ = config
+            with_config(config)(model)
         return model
 
     return add

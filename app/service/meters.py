@@ -63,7 +63,7 @@ class Meters:
                 draft = self._file.with_suffix(".draft")
                 draft.write_text(reading.model_dump_json())
                 draft.replace(self._file)
-        return reading.model_copy(deep=True)
+        return reading
 
     def of_other_workers(self) -> list[Reading]:
         paths = self._file.parent.glob("*.json") if self._file else []

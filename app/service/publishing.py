@@ -34,7 +34,7 @@ class Publisher:
         # Set first, so that activity during the review asks for another.
         experiment.review_at = time.monotonic() + LONGEST_SECONDS_UNREVIEWED
         head = await read_head(self._link, experiment.keys)
-        if head.period == 0 < experiment.period:  # deleted or lost; the catalog says which
+        if experiment.period and not head.period:  # deleted or lost; the catalog says which
             return False
         if head.revision < experiment.entry.revision or _seconds_left(experiment, head) <= 0:
             async with self._table_slots:

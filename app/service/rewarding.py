@@ -18,7 +18,7 @@ from .snapshot import ATTEMPTS, Snapshot
 STATUSES: Sequence[RewardStatus] = get_args(RewardStatus)  # in the order of the store's outcomes
 MOST_WAITING = 100_000  # one reward is a credit in each experiment that has its metric
 
-Credit = tuple[int, str | None] | None  # the outcome and the arm; None if Redis did not confirm
+Outcome = tuple[int, str | None] | None  # the outcome and the arm; None if Redis did not confirm
 
 
 class Rewarder:
@@ -76,7 +76,7 @@ class Rewarder:
 
     async def _credit_together(
         self, target: tuple[str, str], items: list[tuple[RewardRequest, units.Reward]]
-    ) -> Sequence[Credit]:
+    ) -> Sequence[Outcome]:
         name, metric = target
         with suppress(StoreError, NotFoundError):
             experiment = self._snapshot.find(name)
@@ -91,7 +91,7 @@ class Rewarder:
 
     async def _credit(
         self, experiment: LiveExperiment, metric: str, rewards: list[units.Reward]
-    ) -> list[Credit] | None:
+    ) -> list[Outcome] | None:
         entry = experiment.entry
         stored = units.StoredMetric(
             entry.metric_index(metric), entry.metrics[metric].kind, entry.definition.window
@@ -104,7 +104,7 @@ class Rewarder:
         return [(outcome, None if arm == units.NO_ARM else arms[arm]) for outcome, arm in credits]
 
 
-async def _receipt(credits: Mapping[str, Awaitable[Credit]]) -> Receipt:
+async def _receipt(credits: Mapping[str, Awaitable[Outcome]]) -> Receipt:
     best, arms = units.UNASSIGNED, {}
     for experiment, pending in credits.items():
         credit = await pending

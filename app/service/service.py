@@ -59,14 +59,14 @@ class Service:
         self._file = ConfigFile(config_path, self.configurer) if config_path else None
         self._durable: bool | None = None
         self._writable = False
-        self._obstacle: str | None = None
+        self._stale = False
 
     def health(self) -> Health:
         error = self._file.error if self._file else None
         well = self.snapshot.loaded and self._writable and self._link.all_nodes_up
         return Health(
             ready=self.snapshot.loaded,
-            redis=RedisHealth(well=well and not self._obstacle, durable=self._durable),
+            redis=RedisHealth(well=well and not self._stale, durable=self._durable),
             config_version=self.snapshot.version,
             config_error=str(error) if error else None,
         )
@@ -91,7 +91,7 @@ class Service:
 
         known = self.snapshot.experiments() if self.snapshot.loaded else []
         experiments = await asyncio.gather(*map(with_head, known))
-        workers = [self._reading(), *self.meters.of_other_workers()]
+        workers = [self._reading().model_copy(deep=True), *self.meters.of_other_workers()]
         scrape = Scrape(workers, experiments, self.health().redis.well, self.snapshot.version)
         return await asyncio.to_thread(scrape.render)
 
@@ -171,13 +171,13 @@ class Service:
             if self._file:
                 await self._file.apply_if_changed()
         except (StoreError, ConfigError) as error:
-            if not self._obstacle:
+            if not self._stale:
                 log.error(
                     "Cannot load the config from Redis: %s", error, extra=about("snapshot_stale")
                 )
-            self._obstacle = str(error)
+            self._stale = True
         else:
-            self._obstacle = None
+            self._stale = False
 
     def _log_setup(self) -> None:
         if self._file:

@@ -1,5 +1,6 @@
 """Running an experiment many times over, and what came of each run."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
@@ -64,7 +65,7 @@ def simulate(
 ) -> Runs:
     rng = np.random.default_rng(seed)
     batches = np.array_split(
-        range(runs), min(runs, -(-runs * len(scenario.rates) // CELLS_AT_ONCE))
+        range(runs), min(runs, math.ceil(runs * len(scenario.rates) / CELLS_AT_ONCE))
     )
     parts = [
         _run_batch(rule(experiment), scenario, len(each), rng, on_progress) for each in batches

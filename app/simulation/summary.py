@@ -9,7 +9,7 @@ from .scenario import Scenario
 
 
 @dataclass(frozen=True)
-class Summary:
+class Outcome:
     policy: str
     regret: float
     regret_error: float  # its standard error
@@ -23,10 +23,10 @@ class Summary:
     median_days_to_winner: float | None
 
 
-def summarise(policy: str, runs: Runs, scenario: Scenario) -> Summary:
+def summarise(policy: str, runs: Runs, scenario: Scenario) -> Outcome:
     named = ~np.isnan(runs.users_to_winner)
     users = int(np.median(runs.users_to_winner[named])) if named.any() else None
-    return Summary(
+    return Outcome(
         policy=policy,
         regret=float(runs.regret.mean()),
         regret_error=float(runs.regret.std() / np.sqrt(len(runs.regret))),

@@ -15,7 +15,7 @@ from .batching import Batcher
 from .errors import StoreUnavailableError, StoreUnfitError
 from .scripts import Call, Script
 from .server_info import ServerInfo, parse_info
-from .topology import Cluster, topology_of
+from .topology import ONLY_NODE, Cluster, topology_of
 from .wire import Command, Wire
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Link:
         """Find out what is at the URL, and ask each primary about itself."""
         try:
             if not isinstance(self._topology, Cluster):
-                if not (server := await self._info("Redis")).clustered:
+                if not (server := await self._info(ONLY_NODE)).clustered:
                     return [server]
                 self._topology = Cluster(self.settings.url)
             await self._topology.rediscover()

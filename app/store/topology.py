@@ -11,6 +11,7 @@ from redis.asyncio.sentinel import Sentinel as SentinelClient
 from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
 
+ONLY_NODE = "Redis"  # its name, where there is one primary
 SENTINEL_PORT = 26379
 
 # The link keeps its own deadlines and decides what is safe to send again.
@@ -25,10 +26,10 @@ class Topology:
         self._pool = ConnectionPool.from_url(url, **BARE)
 
     def node_for(self, key: bytes) -> str:
-        return "Redis"
+        return ONLY_NODE
 
     def nodes(self) -> list[str]:
-        return ["Redis"]
+        return [ONLY_NODE]
 
     def new_connection(self, node: str) -> AbstractConnection:
         connection: AbstractConnection = self._pool.make_connection()  # type: ignore[no-untyped-call]
@@ -114,7 +115,7 @@ def topology_of(url: str) -> Topology:
     else:
         _options(url)
         topology = Topology(url)
-    topology.new_connection("Redis")  # it does not connect, but it does refuse unknown options
+    topology.new_connection(ONLY_NODE)  # it does not connect, but it does refuse unknown options
     return topology
 
 

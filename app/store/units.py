@@ -15,6 +15,7 @@ ASSIGN = Script("assign")
 LOOK_UP = Script("assign", read_only=True)
 REWARD = Script("reward")
 ALIAS = Script("alias")
+UNALIAS = Script("unalias")
 
 NO_ARM: Final = 0xFFFF
 ANY_PERIOD: Final = -1
@@ -42,8 +43,18 @@ class StoredMetric(NamedTuple):
 
 
 async def enrol(link: Link, keys: Keys, period: int, draws: list[Draw]) -> list[Enrolment] | None:
-    """None if the arms were drawn for a period that has ended."""
-    return await _run(link, "requests", draws, _assign_call(ASSIGN, keys, period), _ENROLMENT)
+    """None if the arms were drawn for a period that has ended, or must be drawn again."""
+    found = await _run(link, "requests", draws, _assign_call(ASSIGN, keys, period), _ENROLMENT)
+    dangling = [
+        (draw[0], unit)
+        for draw, (unit, standing, _, _) in zip(draws, found or [], strict=False)
+        if standing == ABSENT and unit != draw[0]
+    ]
+    for alias, unit in dangling:
+        await link.call(
+            Call(UNALIAS, hash_keys(keys.unit_hashes, [alias]), [alias, unit]), "requests"
+        )
+    return None if dangling else found
 
 
 async def look_up(link: Link, keys: Keys, units: Sequence[bytes]) -> list[Enrolment]:
@@ -112,7 +123,10 @@ async def _run(
     end = len(items) * answer.size
     answers = list(answer.iter_unpack(reply[:end]))
     if redirections := list(_REDIRECTION.iter_unpack(reply[end:])):
-        redirected = [(unit, *items[index][1:]) for index, unit in redirections]
+        redirected = [  # a redirected draw only looks, or it could store a forgotten digest again
+            (unit, NO_ARM, 0) if answer is _ENROLMENT else (unit, *items[index][1:])
+            for index, unit in redirections
+        ]
         second_answers = await _run(link, lane, redirected, call_for, answer)
         if second_answers is None:
             return None

@@ -35,8 +35,9 @@ class View:
     @cached_property
     def columns(self) -> dict[str, int]:
         """Each arm's column: the listed ones in the config's order, then the retired."""
-        stored = {name: column for column, name in enumerate(self.experiment.entry.arms)}
-        return dict.fromkeys(self.experiment.payloads, 0) | stored
+        stored = self.experiment.entry.arms
+        retired = [name for name in stored if name not in self.experiment.payloads]
+        return {name: stored.index(name) for name in [*self.experiment.payloads, *retired]}
 
     @cached_property
     def live(self) -> Flags:
