@@ -15,7 +15,12 @@ ONLY_NODE = "Redis"  # its name, where there is one primary
 SENTINEL_PORT = 26379
 
 # The link keeps its own deadlines and decides what is safe to send again.
-BARE: dict[str, Any] = {"protocol": 2, "socket_timeout": None, "retry": Retry(NoBackoff(), 0)}
+BARE: dict[str, Any] = {
+    "protocol": 2,
+    "socket_timeout": None,
+    "retry": Retry(NoBackoff(), 0),
+    "driver_info": None,  # it would send CLIENT SETINFO, which Redis 7.0 lacks and ACLs must allow
+}
 DISCOVERY: dict[str, Any] = BARE | {"socket_timeout": 1, "socket_connect_timeout": 1}
 
 
