@@ -65,6 +65,13 @@ def test_a_payload_has_the_types_of_yaml_1_2():
     )
 
 
+def test_letter_case_matters_in_names_but_not_in_our_own_words():
+    keys = "unit: Session\n    policy: UCB1\n    metrics: [{name: Sales, kind: Sum, max: 9}]"
+    found = parse(with_keys(keys))["e"]
+    assert (found.unit, found.policy.name) == ("session", "ucb1")
+    assert (found.primary_metric.name, found.primary_metric.rules) == ("Sales", ("sum", "server"))
+
+
 def test_anchors_and_merges_work():
     found = parse("experiments:\n  x: &base {arms: [a], window: 1h}\n  y: {<<: *base, window: 2h}")
     assert (found["y"].window, found["y"].arms) == (7200, found["x"].arms)

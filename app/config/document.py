@@ -71,8 +71,16 @@ class Document:
             return node.value
         if node.value in NULLS:
             return None
-        in_payload = place[2:3] == ("arms",) and place[4:5] == ("payload",)
-        return _typed(node.value) if in_payload else node.value
+        match place[2:]:  # within an experiment
+            case ("arms", _, "payload", *_):
+                return _typed(node.value)
+            case (
+                ("unit" | "status" | "policy",)
+                | ("policy", "name" | "goal" | "estimator")
+                | ("metrics", _, "kind" | "better" | "source")
+            ):
+                return node.value.lower()  # our own words, where letter case means nothing
+        return node.value
 
     def _child(self, start: yaml.Node, value: yaml.Node, place: Location) -> Any:
         self._lines[place] = start.start_mark.line + 1
