@@ -159,7 +159,8 @@ def test_a_forgotten_anonymous_id_does_not_come_back_through_its_account(fleet):
     forgotten = fleet.assign("e", "anonymous")["assignment_id"]
     fleet.assign("e", "account", previous_id="anonymous")
     fleet.admin("POST", "/forget", json={"user_id": "anonymous"})
-    again = fleet.assign("e", "account")
+    again, neighbour = fleet.assign_all("e", ["account", "neighbour"]).values()
+    assert neighbour["status"] == "new"
     assert (again["status"], again["assignment_id"] == forgotten) == ("new", False)
     assert fleet.assign("e", "anonymous", enroll=False)["status"] == "preview"
 

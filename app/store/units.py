@@ -2,7 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from itertools import starmap
 from typing import Any, Final, NamedTuple
 
@@ -43,26 +43,34 @@ class StoredMetric(NamedTuple):
 
 
 async def enrol(link: Link, keys: Keys, period: int, draws: list[Draw]) -> list[Enrolment] | None:
-    """None if the arms were drawn for a period that has ended, or must be drawn again."""
-    found = await _run(link, "requests", draws, _assign_call(ASSIGN, keys, period), _ENROLMENT)
-    dangling = [
-        (draw[0], unit)
-        for draw, (unit, standing, _, _) in zip(draws, found or [], strict=False)
-        if standing == ABSENT and unit != draw[0]
-    ]
-    for alias, unit in dangling:
-        await link.call(
-            Call(UNALIAS, hash_keys(keys.unit_hashes, [alias]), [alias, unit]), "requests"
-        )
-    return None if dangling else found
+    """None if the arms were drawn for a period that has ended."""
+
+    async def through_aliases(aliased: list[tuple[Draw, bytes]]) -> list[Enrolment] | None:
+        found = await look_up(link, keys, [unit for _, unit in aliased])
+        for index, (draw, unit) in enumerate(aliased):
+            if found[index][1] == ABSENT:  # forgotten, so its digest must not be stored again
+                hashes = hash_keys(keys.unit_hashes, [draw[0]])
+                await link.call(Call(UNALIAS, hashes, [draw[0], unit]), "requests")
+                if (own := await enrol(link, keys, period, [draw])) is None:
+                    return None
+                (found[index],) = own
+        return found
+
+    call = _assign_call(ASSIGN, keys, period, draws)
+    return await _run(link, "requests", call, draws, _ENROLMENT, through_aliases)
 
 
 async def look_up(link: Link, keys: Keys, units: Sequence[bytes]) -> list[Enrolment]:
     """This works on a Redis that refuses writes."""
-    call_for, found = _assign_call(LOOK_UP, keys, ANY_PERIOD), []
+
+    def through_aliases(aliased: list[tuple[Draw, bytes]]) -> Awaitable[list[Enrolment]]:
+        return look_up(link, keys, [unit for _, unit in aliased])
+
+    found = []
     for first in range(0, len(units), MAX_BATCH):
         draws = [(unit, NO_ARM, 0) for unit in units[first : first + MAX_BATCH]]
-        found += await _run(link, "lookups", draws, call_for, _ENROLMENT) or []
+        call = _assign_call(LOOK_UP, keys, ANY_PERIOD, draws)
+        found += await _run(link, "lookups", call, draws, _ENROLMENT, through_aliases) or []
     return found
 
 
@@ -70,16 +78,17 @@ async def credit(
     link: Link, keys: Keys, revision: int, metric: StoredMetric, rewards: list[Reward]
 ) -> list[Credit] | None:
     """None if the experiment's config is no longer at `revision`."""
+
+    def through_aliases(aliased: list[tuple[Reward, bytes]]) -> Awaitable[list[Credit] | None]:
+        return credit(link, keys, revision, metric, [(unit, *own[1:]) for own, unit in aliased])
+
     patterns = keys.unit_hashes + keys.event_hashes if metric.kind == "sum" else keys.unit_hashes
     tables = keys.reward_tables(metric.position)
     settings = metric.position, metric.kind, len(tables), metric.window, keys.lifetime, revision
-
-    def call_for(items: list[Reward]) -> Call:
-        hashes = hash_keys(patterns, [item[0] for item in items])
-        packed = b"".join(starmap(_REWARD.pack, items))
-        return Call(REWARD, [keys.head, keys.plan, *tables, *hashes], [*settings, packed])
-
-    return await _run(link, "requests", rewards, call_for, _CREDIT)
+    hashes = hash_keys(patterns, [reward[0] for reward in rewards])
+    packed = b"".join(starmap(_REWARD.pack, rewards))
+    call = Call(REWARD, [keys.head, keys.plan, *tables, *hashes], [*settings, packed])
+    return await _run(link, "requests", call, rewards, _CREDIT, through_aliases)
 
 
 async def link_logins(link: Link, keys: Keys, logins: Sequence[tuple[bytes, bytes]]) -> None:
@@ -96,40 +105,34 @@ async def link_logins(link: Link, keys: Keys, logins: Sequence[tuple[bytes, byte
     )
 
 
-def _assign_call(script: Script, keys: Keys, period: int) -> Callable[[list[Draw]], Call]:
-    def call_for(draws: list[Draw]) -> Call:
-        hashes = hash_keys(keys.unit_hashes, [draw[0] for draw in draws])
-        packed = b"".join(starmap(_DRAW.pack, draws))
-        return Call(
-            script,
-            [keys.head, keys.plan, *keys.unit_tables, *hashes],
-            [period, len(keys.unit_tables), keys.lifetime, packed],
-        )
-
-    return call_for
+def _assign_call(script: Script, keys: Keys, period: int, draws: list[Draw]) -> Call:
+    hashes = hash_keys(keys.unit_hashes, [draw[0] for draw in draws])
+    packed = b"".join(starmap(_DRAW.pack, draws))
+    return Call(
+        script,
+        [keys.head, keys.plan, *keys.unit_tables, *hashes],
+        [period, len(keys.unit_tables), keys.lifetime, packed],
+    )
 
 
 async def _run(
     link: Link,
     lane: Lane,
+    call: Call,
     items: list[Any],
-    call_for: Callable[[list[Any]], Call],
     answer: struct.Struct,
+    through_aliases: Callable[[list[tuple[Any, bytes]]], Awaitable[list[Any] | None]],
 ) -> list[Any] | None:
     """Items whose id is another name for a unit go again, because that unit has another key."""
-    reply = await link.call(call_for(items), lane)
+    reply = await link.call(call, lane)
     if reply is None:
         return None
     end = len(items) * answer.size
     answers = list(answer.iter_unpack(reply[:end]))
-    if redirections := list(_REDIRECTION.iter_unpack(reply[end:])):
-        redirected = [  # a redirected draw only looks, or it could store a forgotten digest again
-            (unit, NO_ARM, 0) if answer is _ENROLMENT else (unit, *items[index][1:])
-            for index, unit in redirections
-        ]
-        second_answers = await _run(link, lane, redirected, call_for, answer)
-        if second_answers is None:
+    if aliases := dict(_REDIRECTION.iter_unpack(reply[end:])):
+        again = await through_aliases([(items[index], unit) for index, unit in aliases.items()])
+        if again is None:
             return None
-        for (index, _), second in zip(redirections, second_answers, strict=True):
+        for index, second in zip(aliases, again, strict=True):
             answers[index] = second
     return answers
