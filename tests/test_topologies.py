@@ -1,9 +1,13 @@
+import asyncio
 import re
 import signal
 
 import pytest
 import trustme
 
+from banditd.store.link import Link, RedisSettings
+from banditd.store.topology import ONLY_NODE, topology_of
+from banditd.store.wire import Wire
 from tests.builders import REVENUE, experiment, users
 from tests.servers import ROOT, eventually, free_port
 from tests.time_travel import prefix_of
@@ -86,6 +90,52 @@ def test_after_a_sentinel_failover_every_confirmed_write_is_there(stack, tmp_pat
             == {u: a | {"status": "returning"} for u, a in first.items()}
         )
     )
+
+
+async def turns_that_survive_cancelling(work):
+    """Cancel it after one turn of the event loop, then after two, and so on."""
+    survived = []
+    for turns in range(1, 40):
+        task = asyncio.create_task(work())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        if task.cancel():
+            await asyncio.wait([task])
+            survived += [] if task.cancelled() else [turns]
+    return survived
+
+
+@pytest.mark.parametrize("kind", [Sentinels, Cluster])
+def test_shutdown_can_interrupt_the_search_for_primaries_at_any_point(stack, tmp_path, kind):
+    url = stack.enter_context(kind(tmp_path)).start().url
+
+    async def check():
+        link = Link(RedisSettings(url), lambda seconds: None)
+        await link.connect()
+        assert await turns_that_survive_cancelling(link.rediscover) == []
+        await link.close()
+
+    asyncio.run(check())
+
+
+@pytest.mark.parametrize("sentinel", [False, True])
+def test_a_deadline_can_interrupt_a_call_at_any_point(stack, tmp_path, store, sentinel):
+    url = stack.enter_context(Sentinels(tmp_path)).start().url if sentinel else store.url
+
+    async def check():
+        topology = topology_of(f"{url}?socket_timeout=5")
+
+        async def connect_and_ping():
+            wire = Wire(lambda: topology.new_connection(ONLY_NODE), seconds=30)
+            try:
+                await wire.exchange([("PING",)])
+            finally:
+                await wire.close()
+
+        assert await turns_that_survive_cancelling(connect_and_ping) == []
+        await topology.close()
+
+    asyncio.run(check())
 
 
 def test_a_write_that_no_replica_confirms_is_not_acknowledged(store, serve):

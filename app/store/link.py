@@ -88,7 +88,8 @@ class Link:
         task = asyncio.create_task(work)
         self._unawaited.add(task)
         task.add_done_callback(self._unawaited.discard)
-        await asyncio.wait_for(asyncio.shield(task), self.settings.timeout)
+        async with asyncio.timeout(self.settings.timeout):
+            await asyncio.shield(task)
 
     async def rediscover(self) -> None:
         with suppress(*FAILURES):

@@ -1,6 +1,9 @@
 """Where Redis is: one server, a primary that Sentinels name, or a cluster's shards."""
 
+import asyncio
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,7 +31,7 @@ class Topology:
     """One server. A node is a primary's name."""
 
     def __init__(self, url: str) -> None:
-        self._pool = ConnectionPool.from_url(url, **BARE)
+        self._pool = ConnectionPool(**(_options(url) | BARE))
 
     def node_for(self, key: bytes) -> str:
         return ONLY_NODE
@@ -48,6 +51,13 @@ class Topology:
         pass
 
 
+class _Sentinels(SentinelClient):
+    async def discover_master(self, service_name: str) -> Any:
+        """Also the first step of every connection to the primary, which has a deadline."""
+        with _cancellable():
+            return await super().discover_master(service_name)
+
+
 class Sentinel(Topology):
     """`redis+sentinel://[USER:PASSWORD@]HOST[:PORT],.../SERVICE[/DB][?sentinel_password=...]`"""
 
@@ -65,11 +75,11 @@ class Sentinel(Topology):
         tls = {key: value for key, value in options.items() if key.startswith("ssl_")}
         tls |= {"ssl": True} if scheme == "rediss" else {}
         addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-        self._sentinels = SentinelClient(
+        self._sentinels = _Sentinels(
             [(each.hostname or "", each.port or SENTINEL_PORT) for each in addresses],
             sentinel_kwargs=DISCOVERY | own | tls,
         )
-        self._pool = SentinelConnectionPool(service, self._sentinels, **(BARE | options | tls))  # type: ignore[no-untyped-call]
+        self._pool = SentinelConnectionPool(service, self._sentinels, **(options | tls | BARE))  # type: ignore[no-untyped-call]
         self._service = service
         self._primary: object = None
 
@@ -104,7 +114,8 @@ class Cluster(Topology):
         return found.connection_class(**(found.connection_kwargs | BARE))
 
     async def rediscover(self) -> bool:
-        await self._cluster.nodes_manager.initialize()
+        with _cancellable():
+            await self._cluster.nodes_manager.initialize()
         return False  # a shard that has lost a slot says so
 
     async def close(self) -> None:
@@ -115,13 +126,22 @@ class Cluster(Topology):
 
 def topology_of(url: str) -> Topology:
     """Raises ValueError or TypeError for a malformed URL. A cluster looks like one server here."""
-    if urlsplit(url).scheme in ("redis+sentinel", "rediss+sentinel"):
-        topology: Topology = Sentinel(url)
-    else:
-        _options(url)
-        topology = Topology(url)
+    sentinel = urlsplit(url).scheme in ("redis+sentinel", "rediss+sentinel")
+    topology = Sentinel(url) if sentinel else Topology(url)
     topology.new_connection(ONLY_NODE)  # it does not connect, but it does refuse unknown options
     return topology
+
+
+@contextmanager
+def _cancellable() -> Iterator[None]:
+    """With a socket timeout, redis-py writes under `wait_for`, which in Python 3.11 can swallow a
+    cancellation. The task would then outlive its deadline, or the shutdown that waits for it.
+    """
+    try:
+        yield
+    finally:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError
 
 
 def _options(url: str) -> dict[str, Any]:
