@@ -1,13 +1,15 @@
 """Closing connections that never finish their request, or never read their answer.
 
-uvicorn times only the pause between requests, and an ASGI application hears of a request only once
-its headers are complete. So this hooks the callbacks that asyncio and httptools define.
+uvicorn times only the pause after an answer, and an ASGI application hears of a request only once
+its headers are complete. So this counts what arrives, and looks at every connection once a second.
 """
 
 import asyncio
 from typing import Any, ClassVar
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from .transport import JoiningTransport
 
 # uvicorn's 5 s is shorter than load balancers keep idle connections, which causes 502s.
 KEEP_ALIVE_SECONDS = 75
@@ -17,66 +19,67 @@ MOST_UNREAD_BYTES = 64 * 1024 * 1024  # of all answers together
 
 
 class ImpatientProtocol(HttpToolsProtocol):
-    # The seconds left to connections that owe us a request, and to those that have stopped reading.
-    _sending: ClassVar[dict["ImpatientProtocol", int]] = {}
-    _reading: ClassVar[dict["ImpatientProtocol", int]] = {}
+    # With any more attributes in its dict, CPython would look up uvicorn's own the slow way.
+    __slots__ = ("_received", "_seconds_idle", "_seconds_not_reading", "_seconds_sending")
+
+    _open: ClassVar[set["ImpatientProtocol"]] = set()
+    _unread: ClassVar[dict["ImpatientProtocol", int]] = {}  # of those that lag, the oldest first
     _timer: ClassVar[asyncio.TimerHandle | None] = None
 
-    _header_bytes: int | None = 0  # None once the headers are complete
-    _unread = 0
-
     def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
-        self._sending[self] = KEEP_ALIVE_SECONDS
-        if ImpatientProtocol._timer is None:
-            self._count_down()
+        super().connection_made(JoiningTransport(transport))
+        self._received = 0  # the bytes of a request that is not complete
+        self._seconds_sending = self._seconds_idle = self._seconds_not_reading = 0
+        self._open.add(self)
+        if self._timer is None:
+            self._look_at_all()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._sending.pop(self, None)
-        self._reading.pop(self, None)
+        self._open.discard(self)
+        self._unread.pop(self, None)
         super().connection_lost(error)
 
     def data_received(self, data: bytes) -> None:
+        self._received += len(data)
         HttpToolsProtocol.data_received(self, data)
-        if self._header_bytes is not None:
-            if self._header_bytes > MOST_HEADER_BYTES:
-                self.transport.abort()
-            self._header_bytes += len(data)
+        # The scope gets its method once the headers are complete.
+        if self._received > MOST_HEADER_BYTES and "method" not in (self.scope or ()):
+            self.transport.abort()
 
-    def on_message_begin(self) -> None:
-        self._sending[self], self._header_bytes = PATIENCE_SECONDS, 0
-        HttpToolsProtocol.on_message_begin(self)
-
-    def on_headers_complete(self) -> None:
-        self._header_bytes = None
-        HttpToolsProtocol.on_headers_complete(self)
+    def eof_received(self) -> None:
+        self.transport.close()  # as asyncio would, but with what the transport still holds
 
     def on_message_complete(self) -> None:
-        self._sending.pop(self, None)
+        self._received = self._seconds_sending = self._seconds_idle = 0
         HttpToolsProtocol.on_message_complete(self)
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._reading[self], self._unread = PATIENCE_SECONDS, self.transport.get_write_buffer_size()
-        while sum(each._unread for each in self._reading) > MOST_UNREAD_BYTES:
-            longest_waiting = next(iter(self._reading))
-            del self._reading[longest_waiting]
+        self._unread[self], self._seconds_not_reading = self.transport.get_write_buffer_size(), 0
+        while sum(self._unread.values()) > MOST_UNREAD_BYTES:
+            longest_waiting = next(iter(self._unread))
+            del self._unread[longest_waiting]
             longest_waiting.transport.abort()
 
     def resume_writing(self) -> None:
-        self._reading.pop(self, None)
+        self._unread.pop(self, None)
         super().resume_writing()
 
     @classmethod
-    def _count_down(cls) -> None:
-        for connection in cls._reading:
-            unread = connection.transport.get_write_buffer_size()
-            if unread < connection._unread:  # slow, but not stalled
-                cls._reading[connection] = PATIENCE_SECONDS
-            connection._unread = unread
-        for seconds_left in (cls._sending, cls._reading):
-            for connection in list(seconds_left):
-                seconds_left[connection] -= 1
-                if seconds_left[connection] < 0:
-                    connection.transport.abort()
-        cls._timer = asyncio.get_running_loop().call_later(1, cls._count_down)
+    def _look_at_all(cls) -> None:
+        for connection in list(cls._open):
+            if connection._is_stalled_a_second_later():
+                connection.transport.abort()
+        cls._timer = asyncio.get_running_loop().call_later(1, cls._look_at_all)
+
+    def _is_stalled_a_second_later(self) -> bool:
+        if self in self._unread:
+            before, self._unread[self] = self._unread[self], self.transport.get_write_buffer_size()
+            slow_but_moving = self._unread[self] < before
+            self._seconds_not_reading = 0 if slow_but_moving else self._seconds_not_reading + 1
+            return self._seconds_not_reading > PATIENCE_SECONDS
+        if self._received:
+            self._seconds_sending += 1
+        elif self.cycle is None or self.cycle.response_complete:
+            self._seconds_idle += 1
+        return self._seconds_sending > PATIENCE_SECONDS or self._seconds_idle > KEEP_ALIVE_SECONDS
