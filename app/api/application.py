@@ -65,7 +65,7 @@ def create_application(service: Service, access: Access, origins: Sequence[str])
         async def send_and_count(message: Message) -> None:
             if message["type"] == "http.response.start":
                 route = getattr(scope.get("route"), "path", "other")  # never the caller's own text
-                service.meters.requests[route, message["status"]].observe(perf_counter() - started)
+                service.meters.requests[route, message["status"]].append(perf_counter() - started)
             await send(message)
 
         with suppress(ClientDisconnect):

@@ -9,17 +9,17 @@ from .errors import TooLargeError
 async def read_body(receive: Receive, declared_length: bytes | str | None, limit: int) -> bytes:
     if declared_length and int(declared_length) > limit:
         raise _too_large(limit)
-    chunks, size = [], 0
+    earlier = bytearray()
     while True:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        chunks.append(message["body"])
-        size += len(message["body"])
-        if size > limit:
+        chunk: bytes = message["body"]
+        if len(earlier) + len(chunk) > limit:
             raise _too_large(limit)
         if not message.get("more_body"):
-            return b"".join(chunks)
+            return bytes(earlier + chunk) if earlier else chunk
+        earlier += chunk
 
 
 def _too_large(limit: int) -> TooLargeError:

@@ -1,34 +1,49 @@
 """/assign and /reward, one at a time and in batches."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Header
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from ..service.errors import RefusedError, ServerOnlyError, UnavailableError
 from ..service.messages import Assignment, AssignRequest, Receipt, RewardRequest
 from ..service.service import Service
-from .access import Caller, Identified, Role
+from .access import Identified, Role
 from .errors import Error, TooLargeError, documented, first_cause
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_BATCH_BYTES = 1024 * 1024
 MAX_BATCH_ITEMS = 1_000
 
+ASSIGN_REQUEST = TypeAdapter(AssignRequest)
+REWARD_REQUEST = TypeAdapter(RewardRequest)
+
 UserAgent = Annotated[bytes, Header(include_in_schema=False)]
 
-RequestT = TypeVar("RequestT", bound=BaseModel)
+RequestT = TypeVar("RequestT")
 AnswerT = TypeVar("AnswerT")
+SenderT = TypeVar("SenderT")
+
+
+@dataclass
+class SetAside:
+    item: Any
 
 
 class Batch(BaseModel, Generic[RequestT]):
     model_config = ConfigDict(extra="forbid")
 
-    # An item that is not valid stays as it came, so that it fails alone.
-    items: list[Annotated[RequestT | SkipJsonSchema[Any], Field(union_mode="left_to_right")]]
+    # An item that is not valid is set aside as it came, so that it fails alone.
+    items: list[
+        Annotated[
+            RequestT | SkipJsonSchema[Annotated[Any, AfterValidator(SetAside)]],
+            Field(union_mode="left_to_right"),
+        ]
+    ]
 
 
 class Answers(TypedDict, Generic[AnswerT]):
@@ -42,47 +57,45 @@ def body_limit(path: str) -> int:
 def client_routes(service: Service) -> APIRouter:
     router = APIRouter(tags=["client"], responses=documented(401, 403, 413, 422, 503))
 
-    def queue_reward(request: RewardRequest, caller: Caller) -> Awaitable[Receipt]:
+    @router.post("/assign", response_model=Assignment, responses=documented(404))
+    def assign(
+        body: AssignRequest, caller: Identified, user_agent: UserAgent = b""
+    ) -> Awaitable[Assignment]:
+        """Give a unit its arm: the stored one, or else a new draw, which is stored and counted."""
+        return service.assigner.assign(body, user_agent)
+
+    @router.post("/reward", response_model=Receipt, responses=documented(404))
+    def reward(
+        body: RewardRequest, caller: Identified, user_agent: UserAgent = b""
+    ) -> Awaitable[Receipt]:
+        """Credit a unit's arm. A 200 means that Redis has it, and a retry never counts twice."""
         try:
-            return service.rewarder.reward(request, from_server=caller.is_server)
+            return service.rewarder.reward(body, caller.is_server)
         except ServerOnlyError as action:
             raise caller.refusal(Role.SERVER, str(action)) from None
-
-    @router.post("/assign", responses=documented(404))
-    async def assign(
-        body: AssignRequest, caller: Identified, user_agent: UserAgent = b""
-    ) -> Assignment:
-        """Give a unit its arm: the stored one, or else a new draw, which is stored and counted."""
-        return await service.assigner.assign(body, user_agent)
-
-    @router.post("/reward", responses=documented(404))
-    async def reward(
-        body: RewardRequest, caller: Identified, user_agent: UserAgent = b""
-    ) -> Receipt:
-        """Credit a unit's arm. A 200 means that Redis has it, and a retry never counts twice."""
-        return await queue_reward(body, caller)
 
     @router.post("/assign/batch")
     async def assign_batch(
         body: Batch[AssignRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Assignment]:
         """Up to 1,000 assignments, answered in order. A bad item gets a `detail`."""
-        return await _answer_all(
-            body, AssignRequest, lambda item: service.assigner.assign(item, user_agent)
-        )
+        return await _answer_all(body, ASSIGN_REQUEST, service.assigner.assign, user_agent)
 
     @router.post("/reward/batch")
     async def reward_batch(
         body: Batch[RewardRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Receipt]:
         """Up to 1,000 rewards, answered in order. A bad item gets a `detail`."""
-        return await _answer_all(body, RewardRequest, lambda item: queue_reward(item, caller))
+        return await _answer_all(body, REWARD_REQUEST, reward, caller)
 
     return router
 
 
 async def _answer_all(
-    batch: Batch[RequestT], model: type[RequestT], queue: Callable[[RequestT], Awaitable[AnswerT]]
+    batch: Batch[RequestT],
+    adapter: TypeAdapter[RequestT],
+    queue: Callable[[RequestT, SenderT], Awaitable[AnswerT]],
+    sender: SenderT,
 ) -> Answers[AnswerT]:
     """All items are queued before any is awaited, so they share their calls to Redis."""
     if len(batch.items) > MAX_BATCH_ITEMS:
@@ -90,7 +103,8 @@ async def _answer_all(
     queued: list[Awaitable[AnswerT] | RefusedError] = []
     for item in batch.items:
         try:
-            queued.append(queue(item if type(item) is model else model.model_validate(item)))
+            request = adapter.validate_python(item.item) if type(item) is SetAside else item
+            queued.append(queue(request, sender))
         except ValidationError as invalid:
             queued.append(first_cause(invalid))
         except RefusedError as error:

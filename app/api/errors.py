@@ -77,6 +77,7 @@ MEANINGS = {
 CAUSES = {
     "json_invalid": "is not valid JSON: {error}",
     "model_type": "must be a JSON object",
+    "dict_type": "must be a JSON object",
     "missing": "is required",
     "string_type": "must be a string",
     "string_unicode": "must be valid Unicode",

@@ -2,7 +2,7 @@
 
 FastAPI's middleware, routing and dependency solving cost several times the work of an assignment.
 A lean route is declared like any other, so it is in the OpenAPI schema, but it is served by this
-short ASGI handler: one pydantic call in, the endpoint, one pydantic call out.
+short ASGI handler: one pydantic call in, the endpoint, one orjson call out.
 """
 
 from collections.abc import Awaitable, Callable
@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, get_type_hints
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
+import orjson
+from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
@@ -45,8 +45,7 @@ class LeanRoute:
     def __init__(
         self, path: str, endpoint: Callable[..., Awaitable[Any]], gate: Gate, limit: int
     ) -> None:
-        model: type[BaseModel] = get_type_hints(endpoint)["body"]
-        self._validate = model.__pydantic_validator__.validate_json
+        self._validate = TypeAdapter(get_type_hints(endpoint)["body"]).validator.validate_json
         self._path, self._endpoint, self._gate, self._limit = path, endpoint, gate, limit
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,11 +78,11 @@ class LeanRoute:
             return
         finally:
             gate.bytes_in_flight -= weight
-        body = to_json(answer)
+        body = orjson.dumps(answer)
         headers += JSON, (b"content-length", b"%d" % len(body))
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
-        gate.meters.requests[self._path, status].observe(perf_counter() - started)
+        gate.meters.requests[self._path, status].append(perf_counter() - started)
 
     def call(self, body: Any, caller: Caller, user_agent: bytes, scope: Scope) -> Awaitable[Any]:
         return self._endpoint(body, caller, user_agent)

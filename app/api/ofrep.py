@@ -17,12 +17,12 @@ from ..service.examples import example
 from ..service.messages import AssignRequest, AssignStatus
 from ..service.service import Service
 from .access import Caller, Identified
-from .client_routes import UserAgent
+from .client_routes import ASSIGN_REQUEST, UserAgent
 from .errors import MEANINGS, STATUSES, UnparsableError, first_cause
 from .lean import LeanRoute
 
 PREFIX = "/ofrep/v1/evaluate/flags/"
-ATTRIBUTES = AssignRequest.model_fields.keys() - {"experiment"}
+ATTRIBUTES = AssignRequest.__optional_keys__
 
 Reason = Literal["STATIC", "TARGETING_MATCH", "SPLIT", "DISABLED", "UNKNOWN"]
 REASONS: dict[AssignStatus, Reason] = {
@@ -99,7 +99,7 @@ def ofrep_routes(service: Service) -> APIRouter:
             key_given = body.context.targeting_key
             fields.setdefault(id_field, None if key_given == "" else key_given)
         try:
-            request = AssignRequest.model_validate(fields | {"experiment": key})
+            request = ASSIGN_REQUEST.validate_python(fields | {"experiment": key})
         except ValidationError as invalid:
             raise first_cause(invalid) from None
         found = await service.assigner.assign(request, user_agent)

@@ -28,21 +28,24 @@ class Assigner:
 
     def assign(self, request: AssignRequest, user_agent: bytes) -> Awaitable[Assignment]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
-        experiment = self._snapshot.find(request.experiment)
+        experiment = self._snapshot.find(request["experiment"])
         if experiment.archived:
             raise NotFoundError(f"'{experiment.name}' is archived and assigns no more.")
-        unit_id = experiment.unit_id(request, self._snapshot.now)
+        unit_id = experiment.unit_id(request)
         if unit_id is None:
             if experiment.id_field:
                 raise MissingIdError(f"'{experiment.name}' needs a {experiment.id_field}.")
             unit_id = secrets.token_hex(16)
-        if request.force is not None or experiment.shown_to_all:
+        if (force := request.get("force")) is not None or experiment.shown_to_all:
             answered = asyncio.get_running_loop().create_future()
-            answered.set_result(_overridden(experiment, request.force))
+            answered.set_result(_overridden(experiment, force))
             return answered
         digest = digest_of(experiment.name, unit_id)
-        agent = user_agent if request.user_agent is None else request.user_agent.encode()
-        admitted = experiment.admits(unit_id, digest) and not (agent and is_crawler(agent))
+        passed_on = request.get("user_agent")
+        agent = user_agent if passed_on is None else passed_on.encode()
+        admitted = experiment.admits_all or experiment.admits(unit_id, digest)
+        if agent and is_crawler(agent):
+            admitted = False
         return self._batcher.submit(experiment, (request, user_agent, digest, admitted))
 
     async def _assign_together(
@@ -105,8 +108,8 @@ def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[units.Draw]:
     return [
         (
             digest[STORAGE_BYTES],
-            arm_for(digest) if admitted and request.enroll else units.NO_ARM,
-            experiment.segment_bits(request.segments) if request.segments else 0,
+            arm_for(digest) if admitted and request.get("enroll", True) else units.NO_ARM,
+            experiment.segment_bits(segments) if (segments := request.get("segments")) else 0,
         )
         for request, _, digest, admitted in visits
     ]
@@ -119,7 +122,9 @@ def _answers(
     for visit, (unit, standing, index, probability) in zip(visits, stored, strict=True):
         if index >= len(arms):  # not enrolled; or, in a lookup, in an arm that we do not know yet
             answers.append(
-                _unenrolled(experiment, visit, "degraded" if visit[0].enroll else "preview")
+                _unenrolled(
+                    experiment, visit, "degraded" if visit[0].get("enroll", True) else "preview"
+                )
             )
         elif arms[index] in payloads:
             status: AssignStatus = "new" if standing == units.NEW else "returning"

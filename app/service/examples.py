@@ -16,7 +16,8 @@ def example(**fields: Any) -> Callable[[type[ModelT]], type[ModelT]]:
         if issubclass(model, BaseModel):
             model.model_config |= config
         else:
-            with_config(config)(model)
+            declared: ConfigDict = getattr(model, "__pydantic_config__", ConfigDict())
+            with_config(declared | config)(model)
         return model
 
     return add

@@ -1,7 +1,10 @@
 """An experiment as one worker serves it: one revision of its entry, and the latest period seen."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from orjson import Fragment
+from pydantic_core import to_json
 
 from ..config.parts import Metric
 from ..store.periods import Head
@@ -11,6 +14,13 @@ from .events import log_data_loss
 from .hashing import Wheel, layer_position, traffic_position, unit_key
 from .messages import UnitIds
 
+ID_FIELDS: Mapping[str, Literal["user_id", "session_id", "cluster_id"]] = {
+    "user": "user_id",
+    "session": "session_id",
+    "cluster": "cluster_id",
+}
+OPEN_TO_ALL = "running", 1, None
+
 
 class Progress(NamedTuple):
     now: float
@@ -18,18 +28,25 @@ class Progress(NamedTuple):
 
 
 class LiveExperiment:
-    def __init__(self, name: str, stored_form: bytes) -> None:
+    def __init__(self, name: str, stored_form: bytes, now: Callable[[], float]) -> None:
         self.name = name
+        self._now = now
         self.stored_form = stored_form
         self.entry = entry = Entry.model_validate_json(stored_form)
         self.definition = definition = entry.definition
         self.archived = entry.archived
         self.keys = entry.keys()
-        self.payloads = {arm.name: arm.payload for arm in definition.arms}  # of the listed arms
+        self.payloads = {  # of the listed arms, as JSON that answers can include as it is
+            arm.name: None if arm.payload is None else Fragment(to_json(arm.payload))
+            for arm in definition.arms
+        }
         self.control = definition.control_arm.name
         self.shown_to_all = self.control if definition.status == "paused" else definition.winner
         self.metrics = {metric.name: metric for metric in definition.metrics}
-        self.id_field = None if definition.unit == "request" else f"{definition.unit}_id"
+        self.id_field = ID_FIELDS.get(definition.unit)
+        self.admits_all = (definition.status, definition.traffic, definition.layer) == OPEN_TO_ALL
+        self.slot_length = definition.switch_every
+        self._primary_metric = definition.primary_metric
         self._segment_bits = {name: 1 << entry.segments.index(name) for name in definition.segments}
 
         self.period = 0
@@ -65,19 +82,21 @@ class LiveExperiment:
     def note_activity(self) -> None:
         self.review_at = 0.0
 
-    def unit_id(self, ids: UnitIds, now: Callable[[], float]) -> str | None:
+    def unit_id(self, ids: UnitIds) -> str | None:
         """The id that this experiment hashes, if the request has it."""
-        given: str | None = getattr(ids, self.id_field) if self.id_field else None
-        if given and (slot_length := self.definition.switch_every):
-            return f"{given}:{int(now() // slot_length)}"
+        given = ids.get(self.id_field) if self.id_field else None
+        if given and self.slot_length:
+            return f"{given}:{int(self._now() // self.slot_length)}"
         return given
 
     def logins(self, requests: Iterable[UnitIds]) -> list[tuple[bytes, bytes]]:
         """The keys of users who have logged in, each with that of their earlier, anonymous id."""
         return [
-            (unit_key(self.name, each.user_id), unit_key(self.name, each.previous_id))
+            (unit_key(self.name, user), unit_key(self.name, previous))
             for each in requests
-            if each.previous_id and each.user_id and self.definition.unit == "user"
+            if (previous := each.get("previous_id"))
+            and (user := each.get("user_id"))
+            and self.definition.unit == "user"
         ]
 
     def admits(self, unit_id: str, digest: bytes) -> bool:
@@ -94,7 +113,7 @@ class LiveExperiment:
 
     def metric(self, name: str | None) -> Metric:
         if name is None:
-            return self.definition.primary_metric
+            return self._primary_metric
         if name not in self.metrics:
             raise self.lacks("metric", name, self.metrics)
         return self.metrics[name]

@@ -1,9 +1,9 @@
 """What callers send to /assign, /reward and /forget, and what they get back."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Required
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, with_config
 from typing_extensions import TypedDict
 
 from .examples import example
@@ -14,7 +14,7 @@ MAX_ID_LENGTH = 256
 NON_IDS = frozenset({"", "null", "undefined"})
 
 
-def _check_id(value: Any) -> str:
+def _check_id(value: object) -> str:
     if type(value) is int:
         value = str(value)
     elif type(value) is not str:
@@ -23,7 +23,7 @@ def _check_id(value: Any) -> str:
         raise ValueError(f'is "{value}", which is what a missing id looks like')
     if len(value) > MAX_ID_LENGTH:
         raise ValueError(f"is longer than the limit of {MAX_ID_LENGTH} characters")
-    return str(value)
+    return value
 
 
 def _check_assignment_id(value: str) -> str:
@@ -42,30 +42,33 @@ RewardStatus = Literal["recorded", "duplicate", "late", "unassigned"]
 STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class UnitIds(BaseModel):
+def _meaning(text: str) -> Any:
+    return Field(description=text)
+
+
+# Requests are dicts, because pydantic builds one in two thirds of the time that a model takes.
+class UnitIds(TypedDict, total=False):
     """The experiment's `unit` picks the id that it needs."""
 
-    model_config = STRICT
-
-    user_id: Id | None = None
-    session_id: Id | None = None
-    cluster_id: Id | None = None
-    previous_id: Id | None = Field(
-        None, description="The anonymous id that `user_id` had before logging in."
-    )
+    user_id: Id | None
+    session_id: Id | None
+    cluster_id: Id | None
+    previous_id: Annotated[Id | None, _meaning("The anonymous id that the user had before login.")]
 
 
 @example(experiment="checkout-button", user_id="u1")
-class AssignRequest(UnitIds):
-    experiment: str
-    segments: list[str] | None = Field(
-        None, description="Recorded at enrolment only. Those that the config lacks are ignored."
-    )
-    enroll: bool = Field(True, description="If false, a new unit is not stored or counted.")
-    force: str | None = Field(None, description="An arm to show, without storing or counting.")
-    user_agent: str | None = Field(
-        None, description="The visitor's, if a back end calls. Crawlers are not counted."
-    )
+@with_config(STRICT)
+class AssignRequest(UnitIds, total=False):
+    experiment: Required[str]
+    segments: Annotated[
+        list[str] | None,
+        _meaning("Recorded at enrolment only. Those that the config lacks are ignored."),
+    ]
+    enroll: Annotated[bool, _meaning("True by default. If false, a new unit is not stored.")]
+    force: Annotated[str | None, _meaning("An arm to show, without storing or counting.")]
+    user_agent: Annotated[
+        str | None, _meaning("The visitor's, if a back end calls. Crawlers are not counted.")
+    ]
 
 
 @example(
@@ -94,14 +97,16 @@ class Assignment(TypedDict):
 
 
 @example(experiment="checkout-button", user_id="u1")
-class RewardRequest(UnitIds):
-    experiment: str | None = Field(
-        None, description="Without it, all the unit's experiments with this metric are credited."
-    )
-    assignment_id: Annotated[str, AfterValidator(_check_assignment_id)] | None = None
-    metric: str | None = Field(None, description="By default, the experiment's primary metric.")
-    value: float | None = Field(None, ge=0, description="Required for a sum; otherwise 1 or 0.")
-    event_id: Id | None = Field(None, description="Required for a sum: each event counts once.")
+@with_config(STRICT)
+class RewardRequest(UnitIds, total=False):
+    experiment: Annotated[
+        str | None,
+        _meaning("Without it, all the unit's experiments with this metric are credited."),
+    ]
+    assignment_id: Annotated[str, AfterValidator(_check_assignment_id)] | None
+    metric: Annotated[str | None, _meaning("By default, the experiment's primary metric.")]
+    value: Annotated[float | None, Field(ge=0), _meaning("Required for a sum; otherwise 1 or 0.")]
+    event_id: Annotated[Id | None, _meaning("Required for a sum: each event counts once.")]
 
 
 @example(status="recorded", arms={"checkout-button": "green"})

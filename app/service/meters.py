@@ -1,12 +1,12 @@
 """What a worker counts about itself, cheaply, and how workers see each other's counts."""
 
 import os
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 
 BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0
@@ -17,9 +17,13 @@ class Histogram:
     counts: list[int] = field(default_factory=lambda: [0] * (len(BUCKETS) + 1))
     seconds: float = 0.0
 
-    def observe(self, seconds: float) -> None:
-        self.counts[bisect_left(BUCKETS, seconds)] += 1
-        self.seconds += seconds
+    def take(self, durations: list[float]) -> None:
+        """Count these, and empty the list."""
+        if durations:
+            buckets = np.searchsorted(BUCKETS, durations)
+            self.counts = (np.bincount(buckets, minlength=len(self.counts)) + self.counts).tolist()
+            self.seconds += sum(durations)
+            durations.clear()
 
 
 class Reading(BaseModel):
@@ -43,16 +47,22 @@ class Meters:
     """Each worker leaves its reading in a shared folder. A dead one's stays, so no total falls."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.requests: defaultdict[tuple[str, int], Histogram] = defaultdict(Histogram)
-        self.redis = Histogram()
+        # The request path only appends a duration here. `publish` counts them, many at a time.
+        self.requests: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
+        self.round_trips: list[float] = []
+        self._requests: defaultdict[tuple[str, int], Histogram] = defaultdict(Histogram)
+        self._round_trips = Histogram()
         self.degraded: Counter[str] = Counter()
         self._file = folder and folder / f"{os.getpid()}-{os.urandom(4).hex()}.json"
 
     def publish(self, loaded: bool, refreshed_at: float, config_error: bool) -> Reading:
+        for key, durations in self.requests.items():
+            self._requests[key].take(durations)
+        self._round_trips.take(self.round_trips)
         reading = Reading(
             pid=os.getpid(),
-            requests=[(*key, histogram) for key, histogram in self.requests.items()],
-            redis=self.redis,
+            requests=[(*key, histogram) for key, histogram in self._requests.items()],
+            redis=self._round_trips,
             degraded=self.degraded,
             loaded=loaded,
             refreshed_at=refreshed_at,

@@ -49,7 +49,7 @@ class Service:
         self, redis: RedisSettings, config_path: Path | None, meters_folder: Path | None = None
     ) -> None:
         self.meters = Meters(meters_folder)
-        self._link = link = Link(redis, self.meters.redis.observe)
+        self._link = link = Link(redis, self.meters.round_trips.append)
         self.configurer = Configurer(link)
         self.snapshot = snapshot = Snapshot(link)
         self.assigner = Assigner(link, snapshot, self.meters)

@@ -96,7 +96,7 @@ class Snapshot:
         for name, stored_form in sorted(entries.items()):
             experiment = self._experiments.get(name)
             if experiment is None or experiment.stored_form != stored_form:
-                experiment = LiveExperiment(name, stored_form)
+                experiment = LiveExperiment(name, stored_form, self.now)
                 changed.append(experiment)
             experiments[name] = experiment
         await asyncio.gather(*map(self._review, changed))

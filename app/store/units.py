@@ -26,12 +26,12 @@ RECORDED, DUPLICATE, LATE, UNASSIGNED = range(4)  # best first
 # Plain tuples, because there is one for every request.
 Draw = tuple[bytes, int, int]  # unit, its arm if new (NO_ARM only looks it up), segment bits
 Enrolment = tuple[bytes, int, int, float]  # the unit that was meant, standing, arm, probability
-Reward = tuple[bytes, bytes, float, bool, bool]  # unit, event, value, capped, named the experiment
+Reward = tuple[bytes, bytes, float, bool]  # unit, event, value, whether it named the experiment
 Credit = tuple[int, int]  # outcome, and the unit's arm or NO_ARM
 
 _DRAW = struct.Struct("<8sHH")
 _ENROLMENT = struct.Struct("<8sBHd")
-_REWARD = struct.Struct("<8s8sd??")
+_REWARD = struct.Struct("<8s8sd?")
 _CREDIT = struct.Struct("<BH")
 _REDIRECTION = struct.Struct("<H8s")  # an item's index, and the unit that its id is a name for
 
@@ -39,6 +39,7 @@ _REDIRECTION = struct.Struct("<H8s")  # an item's index, and the unit that its i
 class StoredMetric(NamedTuple):
     position: int
     kind: str
+    most: float  # that one reward counts
     window: int
 
 
@@ -75,7 +76,7 @@ async def look_up(link: Link, keys: Keys, units: Sequence[bytes]) -> list[Enrolm
 
 
 async def credit(
-    link: Link, keys: Keys, revision: int, metric: StoredMetric, rewards: list[Reward]
+    link: Link, keys: Keys, revision: int, metric: StoredMetric, rewards: Sequence[Reward]
 ) -> list[Credit] | None:
     """None if the experiment's config is no longer at `revision`."""
 
@@ -84,7 +85,7 @@ async def credit(
 
     patterns = keys.unit_hashes + keys.event_hashes if metric.kind == "sum" else keys.unit_hashes
     tables = keys.reward_tables(metric.position)
-    settings = metric.position, metric.kind, len(tables), metric.window, keys.lifetime, revision
+    settings = *metric, len(tables), keys.lifetime, revision
     hashes = hash_keys(patterns, [reward[0] for reward in rewards])
     packed = b"".join(starmap(_REWARD.pack, rewards))
     call = Call(REWARD, [keys.head, keys.plan, *tables, *hashes], [*settings, packed])
@@ -119,7 +120,7 @@ async def _run(
     link: Link,
     lane: Lane,
     call: Call,
-    items: list[Any],
+    items: Sequence[Any],
     answer: struct.Struct,
     through_aliases: Callable[[list[tuple[Any, bytes]]], Awaitable[list[Any] | None]],
 ) -> list[Any] | None:

@@ -5,8 +5,9 @@
 
 local head, plan = KEYS[1], KEYS[2]
 local period, tables, lifetime, draws = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
-local DRAW, DRAW_SIZE = '<c8HH', 12 -- unit, arm, segment bits
-local ANSWER, ABSENT, NEW, RETURNING = '<c8BHd', 0, 1, 2
+local DRAW, DRAW_SIZE = '<c8I4', 12 -- unit, and its choice: the arm, then the segment bits
+local ANSWER, ABSENT, NEW, RETURNING = '<BHd', 0, 1, 2 -- after the unit
+local NOT_ENROLLED = struct.pack(ANSWER, ABSENT, NO_ARM, 0)
 local ANY_PERIOD = '-1'
 
 local current = redis.call('HMGET', head, 'period', 'first_cell', 'first_unit_at')
@@ -16,44 +17,52 @@ local now, first_cell = clock(), tonumber(current[2])
 local sets, newest, expiry = 1, 0, nil
 if lifetime > 0 then sets, newest, expiry = 2, generation_at(now, lifetime) end
 
-local added = {}
-local function count(table_index, cell)
-  local cells = added[table_index] or {}
-  cells[cell] = (cells[cell] or 0) + 1
-  added[table_index] = cells
-end
+local returning = memo(function(cell)
+  local weight, arm = plan_of(plan, cell)
+  return struct.pack(ANSWER, RETURNING, arm, weight)
+end)
+
+-- New units with the same arm and segments share their record, their answer and one count.
+local cohorts = memo(function(choice)
+  local arm, segments = choice % 65536, math.floor(choice / 65536)
+  local cell = first_cell + arm
+  return {
+    arm = arm, segments = segments, units = 0,
+    record = struct.pack(UNIT, cell, math.floor(now * 100), segments, 0),
+    answer = struct.pack(ANSWER, NEW, arm, (plan_of(plan, cell))),
+  }
+end)
 
 local answers, redirections = {}, {}
 for index = 0, #draws / DRAW_SIZE - 1 do
-  local unit, arm, segments = struct.unpack(DRAW, draws, index * DRAW_SIZE + 1)
+  local unit, choice = struct.unpack(DRAW, draws, index * DRAW_SIZE + 1)
   local hashes = 3 + tables + index * sets
-  local hash = KEYS[hashes + newest]
+  local hash, answer = KEYS[hashes + newest], NOT_ENROLLED
   local record = redis.call('HGET', hash, unit)
     or (expiry and redis.call('HGET', KEYS[hashes + 1 - newest], unit))
   if record and #record == ALIAS_SIZE then
-    answers[index + 1] = struct.pack(ANSWER, unit, ABSENT, NO_ARM, 0)
     redirections[#redirections + 1] = struct.pack(REDIRECTION, index, record)
   elseif record then
-    local weight, stored_arm = plan_of(plan, (struct.unpack(UNIT, record)))
-    answers[index + 1] = struct.pack(ANSWER, unit, RETURNING, stored_arm, weight)
-  elseif arm == NO_ARM then
-    answers[index + 1] = struct.pack(ANSWER, unit, ABSENT, NO_ARM, 0)
-  else
-    local cell = first_cell + arm
-    redis.call('HSET', hash, unit, struct.pack(UNIT, cell, math.floor(now * 100), segments, 0))
+    answer = returning[struct.unpack(UNIT_CELL, record)]
+  elseif choice % 65536 ~= NO_ARM then
+    local cohort = cohorts[choice]
+    redis.call('HSET', hash, unit, cohort.record)
     if expiry then redis.call('EXPIREAT', hash, expiry, 'NX') end
-    for_each_table(segments, count, cell)
-    answers[index + 1] = struct.pack(ANSWER, unit, NEW, arm, (plan_of(plan, cell)))
+    answer, cohort.units = cohort.answer, cohort.units + 1
   end
+  answers[2 * index + 1], answers[2 * index + 2] = unit, answer
 end
 
-for table_index, cells in pairs(added) do
-  for cell, units in pairs(cells) do
-    redis.call('BITFIELD', KEYS[3 + table_index], 'INCRBY', 'i64', '#' .. cell, units)
+local added = memo(function() return {} end) -- by table, then by arm
+local function count(table_index, arm, units)
+  added[table_index][arm] = (added[table_index][arm] or 0) + units
+end
+for _, cohort in pairs(cohorts) do for_each_table(cohort.segments, count, cohort.arm, cohort.units) end
+for table_index, arms in pairs(added) do
+  for arm, units in pairs(arms) do
+    redis.call('BITFIELD', KEYS[3 + table_index], 'INCRBY', 'i64', '#' .. first_cell + arm, units)
+    if table_index == 0 then redis.call('HINCRBY', head, 'units:' .. arm, units) end
   end
 end
-for cell, units in pairs(added[0] or {}) do
-  redis.call('HINCRBY', head, 'units:' .. cell - first_cell, units)
-end
-if added[0] and not current[3] then redis.call('HSET', head, 'first_unit_at', now) end
+if next(cohorts) and not current[3] then redis.call('HSET', head, 'first_unit_at', now) end
 return table.concat(answers) .. table.concat(redirections)

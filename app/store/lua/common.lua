@@ -1,6 +1,7 @@
 -- Put in front of every script. layout.py reads the same formats.
 
 local UNIT = '<I4I5HH' -- cell, enrolment time in 1/100 s, segment bits, converted-metric bits
+local UNIT_CELL = '<I4'
 local PLAN, PLAN_SIZE = '<dHHB', 13 -- weight, arm, listed-metric bits, whether the arm is listed
 local ALIAS_SIZE = 8 -- a record of this size is the key of the unit that its id is a name for
 local REDIRECTION = '<Hc8' -- after the answers, for each item that met one: its index, that unit
@@ -14,16 +15,19 @@ local function clock()
   return tonumber(time[1]) + tonumber(time[2]) / 1e6
 end
 
--- A cell's weight, arm and metrics, read at most once in a call.
-local plans = {}
+-- A table that computes each entry when it is first asked for.
+local function memo(compute)
+  return setmetatable({}, { __index = function(known, key)
+    local value = compute(key)
+    known[key] = value
+    return value
+  end })
+end
+
+-- A cell's weight, arm and metrics.
 local function plan_of(plan_key, cell)
-  local plan = plans[cell]
-  if not plan then
-    local offset = cell * PLAN_SIZE
-    plan = { struct.unpack(PLAN, redis.call('GETRANGE', plan_key, offset, offset + PLAN_SIZE - 1)) }
-    plans[cell] = plan
-  end
-  return plan[1], plan[2], plan[3]
+  local offset = cell * PLAN_SIZE
+  return struct.unpack(PLAN, redis.call('GETRANGE', plan_key, offset, offset + PLAN_SIZE - 1))
 end
 
 -- Units that expire alternate between two sets of hashes, a generation at a time. A set is gone

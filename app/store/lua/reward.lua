@@ -6,50 +6,49 @@
 -- it may then not know every arm and segment.
 
 local head, plan = KEYS[1], KEYS[2]
-local metric, is_sum, tables = tonumber(ARGV[1]), ARGV[2] == 'sum', tonumber(ARGV[3])
-local window, lifetime, revision, rewards = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6], ARGV[7]
-local REWARD, REWARD_SIZE = '<c8c8dBB', 26 -- unit, event, value, was capped, named the experiment
+local metric, is_sum, most = tonumber(ARGV[1]), ARGV[2] == 'sum', tonumber(ARGV[3])
+local window, tables, lifetime = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+local revision, rewards = ARGV[7], ARGV[8]
+local REWARD, REWARD_SIZE = '<c8c8dB', 25 -- unit, event, value, whether it named the experiment
 local CELL, CELL_SIZE = '<ddddd', 40 -- conversions, total, squares, delays, squared delays
 local ANSWER, RECORDED, DUPLICATE, LATE, UNASSIGNED = '<BH', 0, 1, 2, 3
 
 if redis.call('HGET', head, 'revision') ~= revision then return false end
 
-local now = clock()
+local now, band, log = clock(), bit.band, math.log
 local sets = lifetime > 0 and 2 or 1
 local metric_bit = 2 ^ metric
 
 local tallies = {} -- by arm for recorded rewards, and by name for the others
-local function tally(name)
-  tallies[name] = (tallies[name] or 0) + 1
+local function tally(name, amount)
+  tallies[name] = (tallies[name] or 0) + amount
 end
 
-local changed = {}
-local function add(table_index, cell, conversions, total, squares, delay)
-  if table_index >= tables then return end -- a segment of a config that Redis has lost
-  local cells = changed[table_index] or {}
-  local sums = cells[cell]
-  if not sums then
-    local offset = cell * CELL_SIZE
-    local stored = redis.call('GETRANGE', KEYS[3 + table_index], offset, offset + CELL_SIZE - 1)
-    sums = stored == '' and { 0, 0, 0, 0, 0 } or { struct.unpack(CELL, stored) }
-    changed[table_index], cells[cell] = cells, sums
-  end
-  sums[1], sums[2], sums[3] = sums[1] + conversions, sums[2] + total, sums[3] + squares
-  sums[4], sums[5] = sums[4] + delay, sums[5] + delay * delay
-end
-
-local function credit(hash_index, record, unit, event, value, capped)
-  local cell, enrolled_at, segments, converted = struct.unpack(UNIT, record)
+-- The arm of each cell, or false if the metric was not listed in its period.
+local arms = memo(function(cell)
   local _, arm, covered = plan_of(plan, cell)
-  if bit.band(covered, metric_bit) == 0 then return UNASSIGNED end
-  local events, total_field = KEYS[hash_index + sets], unit .. string.char(metric)
+  return band(covered, metric_bit) ~= 0 and arm
+end)
+
+-- Units with the same cell and segments are added up first: as in CELL, then their rewards' count.
+local cohorts = memo(function() return { 0, 0, 0, 0, 0, 0 } end)
+
+local function credit(hash_index, record, unit, event, value)
+  local cell, enrolled_at, segments, converted = struct.unpack(UNIT, record)
+  local arm = arms[cell]
+  if not arm then return UNASSIGNED, NO_ARM end
+  local events, total_field = KEYS[hash_index + sets], is_sum and unit .. string.char(metric)
   if is_sum and redis.call('HEXISTS', events, total_field .. event) == 1 then
     return DUPLICATE, arm
-  elseif not is_sum and bit.band(converted, metric_bit) ~= 0 then
+  elseif not is_sum and band(converted, metric_bit) ~= 0 then
     return DUPLICATE, arm
   end
-  local age = math.max(now - enrolled_at / 100, 0)
+  local age = now - enrolled_at / 100
   if age > window then return LATE, arm end
+  if value > most then
+    value = most
+    tally('capped', 1)
+  end
 
   local before = 0
   if is_sum then
@@ -64,20 +63,22 @@ local function credit(hash_index, record, unit, event, value, capped)
     redis.call('HSET', KEYS[hash_index], unit, marked)
   end
   if value > 0 then
-    local first = before == 0 and 1 or 0
-    local delay = first * math.log(1 + 24 * age / window)
-    for_each_table(segments, add, cell, first, value, value * (2 * before + value), delay)
-    tally(arm)
-    if capped == 1 then tally('capped') end
+    local sums = cohorts[segments * 2 ^ 32 + cell]
+    sums[2], sums[3], sums[6] = sums[2] + value, sums[3] + value * (2 * before + value), sums[6] + 1
+    if before == 0 then
+      local delay = age > 0 and log(1 + 24 * age / window) or 0
+      sums[1], sums[4], sums[5] = sums[1] + 1, sums[4] + delay, sums[5] + delay * delay
+    end
   end
   return RECORDED, arm
 end
 
+local packed = memo(function(both) return struct.pack(ANSWER, both % 4, math.floor(both / 4)) end)
 local answers, redirections = {}, {}
 for index = 0, #rewards / REWARD_SIZE - 1 do
-  local unit, event, value, capped, named = struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
+  local unit, event, value, named = struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
   local hashes = 3 + tables + index * sets * (is_sum and 2 or 1)
-  local status, arm = UNASSIGNED, nil
+  local status, arm = UNASSIGNED, NO_ARM
   for hash_index = hashes, hashes + sets - 1 do
     local record = redis.call('HGET', KEYS[hash_index], unit)
     if record and #record == ALIAS_SIZE then
@@ -85,18 +86,35 @@ for index = 0, #rewards / REWARD_SIZE - 1 do
       named = 0 -- it is tallied when it comes again
       break
     elseif record then
-      status, arm = credit(hash_index, record, unit, event, value, capped)
+      status, arm = credit(hash_index, record, unit, event, value)
       break
     end
   end
-  if value > 0 and status == LATE then tally('late') end
-  if value > 0 and status == UNASSIGNED and named == 1 then tally('unassigned') end
-  answers[index + 1] = struct.pack(ANSWER, status, arm or NO_ARM)
+  if value > 0 and status == LATE then tally('late', 1) end
+  if value > 0 and status == UNASSIGNED and named == 1 then tally('unassigned', 1) end
+  answers[index + 1] = packed[arm * 4 + status]
 end
 
+local changed = memo(function() return {} end) -- by table, then by cell
+local function add(table_index, cell, sums)
+  if table_index >= tables then return end -- a segment of a config that Redis has lost
+  local totals = changed[table_index][cell]
+  if not totals then
+    local offset = cell * CELL_SIZE
+    local stored = redis.call('GETRANGE', KEYS[3 + table_index], offset, offset + CELL_SIZE - 1)
+    totals = stored == '' and { 0, 0, 0, 0, 0 } or { struct.unpack(CELL, stored) }
+    changed[table_index][cell] = totals
+  end
+  for field = 1, 5 do totals[field] = totals[field] + sums[field] end
+end
+for cohort, sums in pairs(cohorts) do
+  local cell = cohort % 2 ^ 32
+  for_each_table(math.floor(cohort / 2 ^ 32), add, cell, sums)
+  tally(arms[cell], sums[6])
+end
 for table_index, cells in pairs(changed) do
-  for cell, sums in pairs(cells) do
-    redis.call('SETRANGE', KEYS[3 + table_index], cell * CELL_SIZE, struct.pack(CELL, unpack(sums)))
+  for cell, totals in pairs(cells) do
+    redis.call('SETRANGE', KEYS[3 + table_index], cell * CELL_SIZE, struct.pack(CELL, unpack(totals)))
   end
 end
 for name, amount in pairs(tallies) do

@@ -8,10 +8,11 @@ local plan, enough = KEYS[1], tonumber(ARGV[1])
 local ROW = '<c8I8HHHHd' -- unit, time, segments, converted, arm, metrics, weight; totals follow
 local NO_TOTAL = struct.pack('<d', 0)
 
+local plans = memo(function(cell) return { plan_of(plan, cell) } end)
 local parts, units, read = {}, 0, 0
 local function add(unit, record, events)
   local cell, time, segments, converted = struct.unpack(UNIT, record)
-  local weight, arm, metrics = plan_of(plan, cell)
+  local weight, arm, metrics = unpack(plans[cell])
   parts[#parts + 1] = struct.pack(ROW, unit, time, segments, converted, arm, metrics, weight)
   for argument = 2, #ARGV do
     local field = unit .. string.char(tonumber(ARGV[argument]))
