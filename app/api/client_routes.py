@@ -109,6 +109,7 @@ async def _answer_all(
             queued.append(first_cause(invalid))
         except RefusedError as error:
             queued.append(error)
+    batch.items.clear()  # memory that is freed now is used again while it is still in the cache
 
     answers: list[AnswerT | Error] = []
     unavailable = None

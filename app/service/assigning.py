@@ -24,7 +24,7 @@ Visit = tuple[AssignRequest, bytes, bytes, bool]
 class Assigner:
     def __init__(self, link: Link, snapshot: Snapshot, meters: Meters) -> None:
         self._link, self._snapshot, self._meters = link, snapshot, meters
-        self._batcher = Batcher(self._assign_together)
+        self._batcher = Batcher(self._assign_together, patient=True)
 
     def assign(self, request: AssignRequest, user_agent: bytes) -> Awaitable[Assignment]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
@@ -52,7 +52,7 @@ class Assigner:
         self, experiment: LiveExperiment, visits: list[Visit]
     ) -> Sequence[Assignment | BaseException]:
         with suppress(StoreError, TimeoutError):
-            if logins := experiment.logins([visit[0] for visit in visits]):
+            if logins := _logins(experiment, visits):
                 await units.link_logins(self._link, experiment.keys, logins)
             for _ in range(ATTEMPTS):
                 draws = _draws(experiment, visits)
@@ -93,7 +93,7 @@ class Assigner:
     ) -> list[units.Enrolment]:
         """Under their previous id too, since a login cannot be linked now."""
         own = [digest[STORAGE_BYTES] for _, _, digest, _ in visits]
-        previous = dict(experiment.logins(visit[0] for visit in visits))
+        previous = dict(_logins(experiment, visits))
         wanted = [*own, *previous.values()]
         found = dict(
             zip(wanted, await units.look_up(self._link, experiment.keys, wanted), strict=True)
@@ -103,10 +103,15 @@ class Assigner:
         ]
 
 
-def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[units.Draw]:
+def _logins(experiment: LiveExperiment, visits: list[Visit]) -> list[units.Login]:
+    requests = [visit[0] for visit in visits if "previous_id" in visit[0]]
+    return list(filter(None, map(experiment.login, requests)))
+
+
+def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[bytes]:
     arm_for = experiment.wheel.arm_for
     return [
-        (
+        units.pack_draw(
             digest[STORAGE_BYTES],
             arm_for(digest) if admitted and request.get("enroll", True) else units.NO_ARM,
             experiment.segment_bits(segments) if (segments := request.get("segments")) else 0,

@@ -1,5 +1,6 @@
 """An experiment as one worker serves it: one revision of its entry, and the latest period seen."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
@@ -8,6 +9,7 @@ from pydantic_core import to_json
 
 from ..config.parts import Metric
 from ..store.periods import Head
+from ..store.units import Login
 from .entries import Entry
 from .errors import InvalidError, quoted
 from .events import log_data_loss
@@ -80,7 +82,7 @@ class LiveExperiment:
         return head.weights
 
     def note_activity(self) -> None:
-        self.review_at = 0.0
+        self.review_at = min(self.review_at, time.monotonic())
 
     def unit_id(self, ids: UnitIds) -> str | None:
         """The id that this experiment hashes, if the request has it."""
@@ -89,15 +91,11 @@ class LiveExperiment:
             return f"{given}:{int(self._now() // self.slot_length)}"
         return given
 
-    def logins(self, requests: Iterable[UnitIds]) -> list[tuple[bytes, bytes]]:
-        """The keys of users who have logged in, each with that of their earlier, anonymous id."""
-        return [
-            (unit_key(self.name, user), unit_key(self.name, previous))
-            for each in requests
-            if (previous := each.get("previous_id"))
-            and (user := each.get("user_id"))
-            and self.definition.unit == "user"
-        ]
+    def login(self, ids: UnitIds) -> Login | None:
+        previous = ids.get("previous_id")
+        if previous and self.id_field == "user_id" and (user := ids.get("user_id")):
+            return unit_key(self.name, user), unit_key(self.name, previous)
+        return None
 
     def admits(self, unit_id: str, digest: bytes) -> bool:
         """Whether this unit may enter, if it is new."""

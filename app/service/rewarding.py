@@ -24,7 +24,7 @@ class Rewarder:
     def __init__(self, link: Link, snapshot: Snapshot) -> None:
         self._link = link
         self._snapshot = snapshot
-        self._batcher = Batcher(self._credit_together)
+        self._batcher = Batcher(self._credit_together, patient=True)
 
     def reward(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
@@ -37,8 +37,8 @@ class Rewarder:
         if unit is None:
             ids = " or ".join(filter(None, [experiment.id_field, "assignment_id"]))
             raise InvalidError(f"A reward for '{name}' needs its {ids}.")
-        reward = unit, event, value, True
-        return self._batcher.submit((name, metric.name), (request, reward))
+        reward = units.pack_reward(unit, event, value, True)
+        return self._batcher.submit((name, metric.name), (reward, experiment.login(request)))
 
     def _reward_in_all(
         self, request: RewardRequest, from_server: bool
@@ -54,21 +54,22 @@ class Rewarder:
             raise UnavailableError(
                 f"Over {MOST_WAITING:,} credits are waiting, so send fewer at once"
             )
-        return [
-            self._batcher.submit((experiment.name, metric), (request, (unit, event, value, False)))
-            for experiment in experiments
-            if (unit := _unit(experiment, request, named=False))
-        ]
+        pending = []
+        for experiment in experiments:
+            if unit := _unit(experiment, request, named=False):
+                item = units.pack_reward(unit, event, value, False), experiment.login(request)
+                pending.append(self._batcher.submit((experiment.name, metric), item))
+        return pending
 
     async def _credit_together(
-        self, target: tuple[str, str], items: list[tuple[RewardRequest, units.Reward]]
+        self, target: tuple[str, str], items: list[tuple[bytes, units.Login | None]]
     ) -> list[Receipt]:
         name, metric = target
-        requests, rewards = zip(*items, strict=True)
+        rewards, logins = zip(*items, strict=True)
         with suppress(StoreError, NotFoundError):
             experiment = self._snapshot.find(name)
-            if logins := experiment.logins(requests):
-                await units.link_logins(self._link, experiment.keys, logins)
+            if any(logins):
+                await units.link_logins(self._link, experiment.keys, filter(None, logins))
             for _ in range(ATTEMPTS):
                 if receipts := await self._credit(experiment, metric, rewards):
                     return receipts
@@ -77,7 +78,7 @@ class Rewarder:
         raise UnavailableError
 
     async def _credit(
-        self, experiment: LiveExperiment, metric: str, rewards: Sequence[units.Reward]
+        self, experiment: LiveExperiment, metric: str, rewards: Sequence[bytes]
     ) -> list[Receipt] | None:
         entry = experiment.entry
         rules = entry.metrics[metric]
@@ -88,11 +89,13 @@ class Rewarder:
         if credits is None:
             return None
         experiment.note_activity()
-        name, arms = experiment.name, entry.arms
-        return [
-            {"status": STATUSES[outcome], "arms": {} if arm == units.NO_ARM else {name: arms[arm]}}
-            for outcome, arm in credits
-        ]
+        receipts = {credit: _receipt(experiment, *credit) for credit in set(credits)}
+        return [receipts[credit] for credit in credits]
+
+
+def _receipt(experiment: LiveExperiment, outcome: int, arm: int) -> Receipt:
+    arms = {} if arm == units.NO_ARM else {experiment.name: experiment.entry.arms[arm]}
+    return {"status": STATUSES[outcome], "arms": arms}
 
 
 async def _combined(pending: list[asyncio.Future[Receipt]]) -> Receipt:

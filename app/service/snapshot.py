@@ -1,8 +1,10 @@
 """One worker's view of the catalog, kept current so that no request has to read it."""
 
 import asyncio
+import heapq
 import time
 from collections import defaultdict
+from operator import attrgetter
 
 from ..store.catalog import read_catalog
 from ..store.errors import StoreUnavailableError
@@ -17,6 +19,8 @@ from .recovery import overtaking, put_back
 
 # How often to start again because the period or the config has moved on meanwhile.
 ATTEMPTS = 5
+# So that a thousand busy experiments take turns, and requests do not wait for them all.
+MOST_REVIEWS_AT_ONCE = 25
 
 
 class Snapshot:
@@ -71,7 +75,8 @@ class Snapshot:
 
     async def publish_due_periods(self) -> None:
         now = time.monotonic()
-        due = [each for each in self._experiments.values() if each.review_at <= now]
+        waiting = [each for each in self._experiments.values() if each.review_at <= now]
+        due = heapq.nsmallest(MOST_REVIEWS_AT_ONCE, waiting, key=attrgetter("review_at"))
         reviews = await asyncio.gather(*map(self._review, due))
         for experiment, done in zip(due, reviews, strict=True):
             if done is False:

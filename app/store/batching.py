@@ -1,7 +1,8 @@
 """Coalescing without a timer."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Hashable, Sequence, Sized
 from typing import Generic, TypeVar
 
 KeyT = TypeVar("KeyT", bound=Hashable)
@@ -10,6 +11,10 @@ ResultT = TypeVar("ResultT")
 
 # At up to four keys an item, a call stays under the 3,999 arguments that some hosts allow.
 MAX_BATCH = 900
+
+ITEMS_WHEN_BUSY = 8
+TURNS_TO_JOIN = 3  # of the event loop, for a request at the socket to be read and queued
+MOST_SECONDS_TO_JOIN = 0.001
 
 
 class Batcher(Generic[KeyT, ItemT, ResultT]):
@@ -20,9 +25,12 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
     """
 
     def __init__(
-        self, handler: Callable[[KeyT, list[ItemT]], Awaitable[Sequence[ResultT | BaseException]]]
+        self,
+        handler: Callable[[KeyT, list[ItemT]], Awaitable[Sequence[ResultT | BaseException]]],
+        patient: bool = False,
     ) -> None:
-        self._handler = handler
+        """If `patient`, a batch that shows the worker to be busy first lets others join it."""
+        self._handler, self._patient = handler, patient
         self._loop = asyncio.get_running_loop()
         self._queues: dict[KeyT, tuple[list[ItemT], list[asyncio.Future[ResultT]]]] = {}
         self._tasks: dict[KeyT, asyncio.Task[None]] = {}  # the loop holds tasks only weakly
@@ -43,6 +51,8 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
         items, futures = self._queues[key]
         try:
             while items:
+                if self._patient and len(items) >= ITEMS_WHEN_BUSY:
+                    await _let_others_join(items)
                 batch, waiting = items[:MAX_BATCH], futures[:MAX_BATCH]
                 del items[:MAX_BATCH], futures[:MAX_BATCH]
                 self.waiting -= len(batch)
@@ -59,3 +69,12 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
                         future.set_result(result)
         finally:
             del self._queues[key], self._tasks[key]
+
+
+async def _let_others_join(items: Sized) -> None:
+    """Work on the requests that are at the sockets already. This never sits idle."""
+    count, deadline = 0, time.monotonic() + MOST_SECONDS_TO_JOIN
+    while count < len(items) < MAX_BATCH and time.monotonic() < deadline:
+        count = len(items)
+        for _ in range(TURNS_TO_JOIN):
+            await asyncio.sleep(0)

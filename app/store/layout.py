@@ -4,6 +4,8 @@ A table is one string of fixed-size cells, a cell for each arm of each period. A
 cell in place, and reading a year of periods is one copy.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 FORMAT = 1
@@ -43,8 +45,8 @@ class Keys:
         return [self._prefix + b"rewards:%d:%d" % (metric, n) for n in range(len(self.unit_tables))]
 
 
-def hash_keys(patterns: list[bytes], units: list[bytes]) -> list[bytes]:
-    """The keys of each unit's hashes, picked by its first 15 bits.
+def hash_keys(patterns: list[bytes], units: Sequence[bytes]) -> list[bytes]:
+    """The keys of each unit's hashes, picked by its first 15 bits. More bytes may follow a unit.
 
     Redis packs a hash of up to 512 fields into one allocation, so 32,768 hashes keep up to
     14 million units at a fifth of the memory that a key each would take.

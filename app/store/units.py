@@ -2,8 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import Awaitable, Callable, Sequence
-from itertools import starmap
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, Final, NamedTuple
 
 from .batching import MAX_BATCH
@@ -23,17 +22,21 @@ ANY_PERIOD: Final = -1
 ABSENT, NEW, RETURNING = range(3)
 RECORDED, DUPLICATE, LATE, UNASSIGNED = range(4)  # best first
 
-# Plain tuples, because there is one for every request.
-Draw = tuple[bytes, int, int]  # unit, its arm if new (NO_ARM only looks it up), segment bits
+# There is one of each of these for every request, so they are plain bytes and tuples.
+# A draw: the unit, its arm if it is new (NO_ARM only looks it up), and its segment bits.
+pack_draw = struct.Struct("<8sHH").pack
+# A reward: the unit, the event, the value, and whether it named the experiment.
+pack_reward = struct.Struct("<8s8sd?").pack
 Enrolment = tuple[bytes, int, int, float]  # the unit that was meant, standing, arm, probability
-Reward = tuple[bytes, bytes, float, bool]  # unit, event, value, whether it named the experiment
 Credit = tuple[int, int]  # outcome, and the unit's arm or NO_ARM
+Login = tuple[bytes, bytes]  # a user, and their earlier, anonymous id
 
-_DRAW = struct.Struct("<8sHH")
+_UNIT_SIZE = 8
 _ENROLMENT = struct.Struct("<8sBHd")
-_REWARD = struct.Struct("<8s8sd?")
 _CREDIT = struct.Struct("<BH")
 _REDIRECTION = struct.Struct("<H8s")  # an item's index, and the unit that its id is a name for
+
+_Aliased = list[tuple[bytes, bytes]]  # draws or rewards, each with the unit that it should go to
 
 
 class StoredMetric(NamedTuple):
@@ -43,15 +46,15 @@ class StoredMetric(NamedTuple):
     window: int
 
 
-async def enrol(link: Link, keys: Keys, period: int, draws: list[Draw]) -> list[Enrolment] | None:
+async def enrol(link: Link, keys: Keys, period: int, draws: list[bytes]) -> list[Enrolment] | None:
     """None if the arms were drawn for a period that has ended."""
 
-    async def through_aliases(aliased: list[tuple[Draw, bytes]]) -> list[Enrolment] | None:
+    async def through_aliases(aliased: _Aliased) -> list[Enrolment] | None:
         found = await look_up(link, keys, [unit for _, unit in aliased])
         for index, (draw, unit) in enumerate(aliased):
             if found[index][1] == ABSENT:  # forgotten, so its digest must not be stored again
-                hashes = hash_keys(keys.unit_hashes, [draw[0]])
-                await link.call(Call(UNALIAS, hashes, [draw[0], unit]), "requests")
+                hashes = hash_keys(keys.unit_hashes, [draw])
+                await link.call(Call(UNALIAS, hashes, [draw[:_UNIT_SIZE], unit]), "requests")
                 if (own := await enrol(link, keys, period, [draw])) is None:
                     return None
                 (found[index],) = own
@@ -64,36 +67,36 @@ async def enrol(link: Link, keys: Keys, period: int, draws: list[Draw]) -> list[
 async def look_up(link: Link, keys: Keys, units: Sequence[bytes]) -> list[Enrolment]:
     """This works on a Redis that refuses writes."""
 
-    def through_aliases(aliased: list[tuple[Draw, bytes]]) -> Awaitable[list[Enrolment]]:
+    def through_aliases(aliased: _Aliased) -> Awaitable[list[Enrolment]]:
         return look_up(link, keys, [unit for _, unit in aliased])
 
     found = []
     for first in range(0, len(units), MAX_BATCH):
-        draws = [(unit, NO_ARM, 0) for unit in units[first : first + MAX_BATCH]]
+        draws = [pack_draw(unit, NO_ARM, 0) for unit in units[first : first + MAX_BATCH]]
         call = _assign_call(LOOK_UP, keys, ANY_PERIOD, draws)
         found += await _run(link, "lookups", call, draws, _ENROLMENT, through_aliases) or []
     return found
 
 
 async def credit(
-    link: Link, keys: Keys, revision: int, metric: StoredMetric, rewards: Sequence[Reward]
+    link: Link, keys: Keys, revision: int, metric: StoredMetric, rewards: Sequence[bytes]
 ) -> list[Credit] | None:
     """None if the experiment's config is no longer at `revision`."""
 
-    def through_aliases(aliased: list[tuple[Reward, bytes]]) -> Awaitable[list[Credit] | None]:
-        return credit(link, keys, revision, metric, [(unit, *own[1:]) for own, unit in aliased])
+    def through_aliases(aliased: _Aliased) -> Awaitable[list[Credit] | None]:
+        redirected = [unit + reward[_UNIT_SIZE:] for reward, unit in aliased]
+        return credit(link, keys, revision, metric, redirected)
 
     patterns = keys.unit_hashes + keys.event_hashes if metric.kind == "sum" else keys.unit_hashes
     tables = keys.reward_tables(metric.position)
     settings = *metric, len(tables), keys.lifetime, revision
-    hashes = hash_keys(patterns, [reward[0] for reward in rewards])
-    packed = b"".join(starmap(_REWARD.pack, rewards))
-    call = Call(REWARD, [keys.head, keys.plan, *tables, *hashes], [*settings, packed])
+    hashes = hash_keys(patterns, rewards)
+    call = Call(REWARD, [keys.head, keys.plan, *tables, *hashes], [*settings, b"".join(rewards)])
     return await _run(link, "requests", call, rewards, _CREDIT, through_aliases)
 
 
-async def link_logins(link: Link, keys: Keys, logins: Sequence[tuple[bytes, bytes]]) -> None:
-    """For each (user, previous): if only the previous id is enrolled, both now name its unit."""
+async def link_logins(link: Link, keys: Keys, logins: Iterable[Login]) -> None:
+    """Where only the earlier id is enrolled, both now name its unit."""
     found = await look_up(link, keys, [unit for login in logins for unit in login])
     await asyncio.gather(
         *(
@@ -106,13 +109,11 @@ async def link_logins(link: Link, keys: Keys, logins: Sequence[tuple[bytes, byte
     )
 
 
-def _assign_call(script: Script, keys: Keys, period: int, draws: list[Draw]) -> Call:
-    hashes = hash_keys(keys.unit_hashes, [draw[0] for draw in draws])
-    packed = b"".join(starmap(_DRAW.pack, draws))
+def _assign_call(script: Script, keys: Keys, period: int, draws: list[bytes]) -> Call:
     return Call(
         script,
-        [keys.head, keys.plan, *keys.unit_tables, *hashes],
-        [period, len(keys.unit_tables), keys.lifetime, packed],
+        [keys.head, keys.plan, *keys.unit_tables, *hash_keys(keys.unit_hashes, draws)],
+        [period, len(keys.unit_tables), keys.lifetime, b"".join(draws)],
     )
 
 
@@ -120,9 +121,9 @@ async def _run(
     link: Link,
     lane: Lane,
     call: Call,
-    items: Sequence[Any],
+    items: Sequence[bytes],
     answer: struct.Struct,
-    through_aliases: Callable[[list[tuple[Any, bytes]]], Awaitable[list[Any] | None]],
+    through_aliases: Callable[[_Aliased], Awaitable[list[Any] | None]],
 ) -> list[Any] | None:
     """Items whose id is another name for a unit go again, because that unit has another key."""
     reply = await link.call(call, lane)
@@ -130,7 +131,8 @@ async def _run(
         return None
     end = len(items) * answer.size
     answers = list(answer.iter_unpack(reply[:end]))
-    if aliases := dict(_REDIRECTION.iter_unpack(reply[end:])):
+    if len(reply) > end:
+        aliases = dict(_REDIRECTION.iter_unpack(reply[end:]))
         again = await through_aliases([(items[index], unit) for index, unit in aliases.items()])
         if again is None:
             return None
