@@ -29,6 +29,16 @@ class Progress(NamedTuple):
     writes: int
 
 
+class LiveMetric:
+    """One experiment's metric, with what every reward reads of it at hand."""
+
+    def __init__(self, experiment: str, definition: Metric) -> None:
+        self.experiment, self.definition = experiment, definition
+        self.name = definition.name
+        self.is_sum = definition.kind == "sum"
+        self.server_only = definition.source == "server"
+
+
 class LiveExperiment:
     def __init__(self, name: str, stored_form: bytes, now: Callable[[], float]) -> None:
         self.name = name
@@ -44,11 +54,11 @@ class LiveExperiment:
         }
         self.control = definition.control_arm.name
         self.shown_to_all = self.control if definition.status == "paused" else definition.winner
-        self.metrics = {metric.name: metric for metric in definition.metrics}
+        self.metrics = {metric.name: LiveMetric(name, metric) for metric in definition.metrics}
         self.id_field = ID_FIELDS.get(definition.unit)
         self.admits_all = (definition.status, definition.traffic, definition.layer) == OPEN_TO_ALL
         self.slot_length = definition.switch_every
-        self._primary_metric = definition.primary_metric
+        self._primary_metric = self.metrics[definition.primary_metric.name]
         self._segment_bits = {name: 1 << entry.segments.index(name) for name in definition.segments}
 
         self.period = 0
@@ -109,7 +119,7 @@ class LiveExperiment:
     def segment_bits(self, names: list[str]) -> int:
         return sum(self._segment_bits.get(name, 0) for name in set(names))
 
-    def metric(self, name: str | None) -> Metric:
+    def metric(self, name: str | None) -> LiveMetric:
         if name is None:
             return self._primary_metric
         if name not in self.metrics:

@@ -5,14 +5,13 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from typing import get_args
 
-from ..config.parts import Metric
 from ..store import units
 from ..store.batching import Batcher
 from ..store.errors import StoreError
 from ..store.link import Link
 from .errors import InvalidError, NotFoundError, ServerOnlyError, UnavailableError
 from .hashing import event_digest, unit_key
-from .live import LiveExperiment
+from .live import LiveExperiment, LiveMetric
 from .messages import Receipt, RewardRequest, RewardStatus
 from .snapshot import ATTEMPTS, Snapshot
 
@@ -38,7 +37,7 @@ class Rewarder:
             ids = " or ".join(filter(None, [experiment.id_field, "assignment_id"]))
             raise InvalidError(f"A reward for '{name}' needs its {ids}.")
         reward = units.pack_reward(unit, event, value, True)
-        return self._batcher.submit((name, metric.name), (reward, experiment.login(request)))
+        return self._batcher.submit(metric, (reward, experiment.login(request)))
 
     def _reward_in_all(
         self, request: RewardRequest, from_server: bool
@@ -58,23 +57,22 @@ class Rewarder:
         for experiment in experiments:
             if unit := _unit(experiment, request, named=False):
                 item = units.pack_reward(unit, event, value, False), experiment.login(request)
-                pending.append(self._batcher.submit((experiment.name, metric), item))
+                pending.append(self._batcher.submit(experiment.metrics[metric], item))
         return pending
 
     async def _credit_together(
-        self, target: tuple[str, str], items: list[tuple[bytes, units.Login | None]]
+        self, metric: LiveMetric, items: list[tuple[bytes, units.Login | None]]
     ) -> list[Receipt]:
-        name, metric = target
-        rewards, logins = zip(*items, strict=True)
+        rewards = [reward for reward, _ in items]
         with suppress(StoreError, NotFoundError):
-            experiment = self._snapshot.find(name)
-            if any(logins):
-                await units.link_logins(self._link, experiment.keys, filter(None, logins))
+            experiment = self._snapshot.find(metric.experiment)
+            if logins := [login for _, login in items if login]:
+                await units.link_logins(self._link, experiment.keys, logins)
             for _ in range(ATTEMPTS):
-                if receipts := await self._credit(experiment, metric, rewards):
+                if receipts := await self._credit(experiment, metric.name, rewards):
                     return receipts
                 await self._snapshot.catch_up(experiment)
-                experiment = self._snapshot.find(name)
+                experiment = self._snapshot.find(metric.experiment)
         raise UnavailableError
 
     async def _credit(
@@ -120,12 +118,12 @@ def _unit(experiment: LiveExperiment, request: RewardRequest, named: bool) -> by
     return None if unit_id is None else unit_key(experiment.name, unit_id)
 
 
-def _amount(metric: Metric, request: RewardRequest, from_server: bool) -> tuple[bytes, float]:
+def _amount(metric: LiveMetric, request: RewardRequest, from_server: bool) -> tuple[bytes, float]:
     """The reward's event digest and value, if the metric allows them."""
-    if not from_server and metric.source == "server":
+    if metric.server_only and not from_server:
         raise ServerOnlyError(f"A reward on '{metric.name}'")
     value = request.get("value")
-    if metric.kind == "binary":
+    if not metric.is_sum:
         if value not in (None, 0, 1):
             raise InvalidError(f"'{metric.name}' is a binary metric, so value must be 1 or 0.")
         return b"", 1.0 if value is None else value

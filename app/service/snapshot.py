@@ -139,6 +139,7 @@ def _index_by_metric(experiments: dict[str, LiveExperiment]) -> dict[str, list[L
     index: defaultdict[str, list[LiveExperiment]] = defaultdict(list)
     for experiment in sorted(experiments.values(), key=lambda each: each.entry.archived):
         for name, metric in experiment.metrics.items():
-            if not index[name] or index[name][0].metrics[name].rules == metric.rules:
+            first = index[name][0] if index[name] else experiment
+            if first.metrics[name].definition.rules == metric.definition.rules:
                 index[name].append(experiment)
     return dict(index)

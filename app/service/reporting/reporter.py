@@ -73,7 +73,7 @@ class Reporter:
     ) -> View:
         for _ in range(ATTEMPTS):
             experiment = self._snapshot.find(name)
-            metric, arms = experiment.metric(metric_name), experiment.entry.arms
+            metric, arms = experiment.metric(metric_name).definition, experiment.entry.arms
             if segment is not None and segment not in experiment.definition.segments:
                 raise experiment.lacks("segment", segment, experiment.definition.segments)
             if baseline is not None and baseline not in arms:
