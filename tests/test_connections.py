@@ -64,7 +64,7 @@ def test_a_client_that_has_closed_its_own_side_still_gets_a_ready_answer(connect
     assert read_until(connection, b"}").startswith(b"HTTP/1.1 200")
 
 
-def test_a_connection_is_closed_when_idle_from_the_start_or_after_a_refused_body(monkeypatch):
+def test_a_connection_is_closed_when_idle_from_the_start_or_after_an_answer(monkeypatch):
     async def refuse(scope, receive, send):
         await send({"type": "http.response.start", "status": 401})
         await send({"type": "http.response.body"})
@@ -78,11 +78,11 @@ def test_a_connection_is_closed_when_idle_from_the_start_or_after_a_refused_body
         serving = asyncio.create_task(server.serve())
         while not server.started:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
-        connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(2)]
-        reader, writer = connections[0]
-        writer.write(ASSIGN + b"\r\n")
-        await reader.readuntil(b"0\r\n\r\n")
-        writer.write(VISIT)
+        connections = [await asyncio.open_connection("127.0.0.1", port) for _ in range(3)]
+        for (reader, writer), sent_early in zip(connections, (0, len(VISIT)), strict=False):
+            writer.write(ASSIGN + b"\r\n" + VISIT[:sent_early])
+            await reader.readuntil(b"0\r\n\r\n")
+            writer.write(VISIT[sent_early:])
         for reader, writer in connections:
             assert await asyncio.wait_for(reader.read(), 30) == b""
             writer.close()

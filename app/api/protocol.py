@@ -53,6 +53,12 @@ class ImpatientProtocol(HttpToolsProtocol):
         self._received = self._seconds_sending = self._seconds_idle = 0
         HttpToolsProtocol.on_message_complete(self)
 
+    def on_response_complete(self) -> None:
+        if self.pipeline:
+            super().on_response_complete()
+        else:  # without the timer that uvicorn would set, since we time idle connections already
+            self.flow.resume_reading()
+
     def pause_writing(self) -> None:
         super().pause_writing()
         self._unread[self], self._seconds_not_reading = self.transport.get_write_buffer_size(), 0

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp
 
 from ..api.access import Access
 from ..api.application import create_application
-from ..api.protocol import KEEP_ALIVE_SECONDS, ImpatientProtocol
+from ..api.protocol import ImpatientProtocol
 from ..service.errors import StartupError
 from ..service.service import Service
 from ..store.errors import StoreUnfitError
@@ -70,7 +70,6 @@ def run_service(settings: Settings) -> None:
             server_header=False,
             date_header=False,
             limit_concurrency=MOST_CONNECTIONS,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=SECONDS_TO_DRAIN,
         )
 
