@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from ..service.service import Health, Service
+from ..service.readiness import Health
+from ..service.service import Service
 
 
 def health_routes(service: Service) -> APIRouter:
@@ -19,7 +20,7 @@ def health_routes(service: Service) -> APIRouter:
 
         So a wrong URL fails a rollout, and an outage does not empty the load balancer.
         """
-        health = service.health()
+        health = service.readiness.health()
         response.status_code = 200 if health.ready else 503
         return health
 

@@ -85,7 +85,7 @@ def create_worker() -> ASGIApp:
 
 
 async def _check_setup(settings: Settings) -> bool:
-    return await Service(settings.redis(), settings.config).check_setup()
+    return await Service(settings.redis(), settings.config).readiness.check_setup()
 
 
 @contextmanager
