@@ -24,8 +24,12 @@ TOKENS = {role: f"{role}-secret" for role in ("admin", "analyst", "server", "cli
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    """A port left in TIME_WAIT: a server can bind it, but no other test is handed it meanwhile."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as probe,
+        socket.create_connection(probe.getsockname()),
+    ):
+        probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
