@@ -89,5 +89,5 @@ def test_a_connection_is_closed_when_idle_from_the_start_or_after_an_answer(monk
         server.should_exit = True
         await serving
 
-    monkeypatch.setattr(protocol, "KEEP_ALIVE_SECONDS", 1)
+    monkeypatch.setattr(protocol, "KEEP_ALIVE_SECONDS", 3)
     asyncio.run(check())

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import jsonschema
+from playwright.sync_api import expect
 
 from tests.builders import REVENUE, experiment, users
 from tests.servers import TOKENS
@@ -34,6 +35,17 @@ def test_the_examples_fit_their_schemas(service):
         given = schema["examples"][0]  # FastAPI drops an example's nulls, so `required` cannot hold
         jsonschema.validate(given, schema | {"components": components, "required": []})
         assert set(given) <= set(schema["properties"])
+
+
+def test_the_docs_page_assigns_a_user_and_loads_nothing_from_elsewhere(service, page):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(f"{service.url}/docs")
+    page.locator("[data-path='/assign']").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"assignment_id"')
+    assert [url for url in requested if not url.startswith(service.url)] == []
 
 
 def test_schemathesis_finds_no_server_error_and_no_mismatch(service, tmp_path):

@@ -5,8 +5,8 @@ from contextlib import suppress
 from importlib.metadata import version
 from time import perf_counter
 
-from fastapi import FastAPI
 from fastapi.routing import APIRoute
+from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -33,7 +33,7 @@ Web pages can import the module at `/client.js`, once their origin is in `BANDIT
 
 
 def create_application(service: Service, access: Access, origins: Sequence[str]) -> ASGIApp:
-    api = FastAPI(
+    api = FastAPIOffline(  # /docs takes tokens, so its scripts must not come from a CDN
         title="banditd",
         summary="Sticky assignments, and traffic that moves to the better arm.",
         description=DESCRIPTION,
