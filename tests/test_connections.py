@@ -2,6 +2,7 @@ import asyncio
 import socket
 import struct
 import sys
+import time
 
 import pytest
 import uvicorn
@@ -64,6 +65,34 @@ def test_a_client_that_has_closed_its_own_side_still_gets_a_ready_answer(connect
     assert read_until(connection, b"}").startswith(b"HTTP/1.1 200")
 
 
+def test_clients_that_never_finish_a_request_are_dropped_and_an_idle_one_is_not(
+    service, stack, connection
+):
+    def connect(start):
+        other = stack.enter_context(socket.create_connection(("127.0.0.1", service.port), 30))
+        other.sendall(start)
+        return other
+
+    connection.sendall(HEALTH)
+    read_until(connection, b"}")
+    connection.sendall(b"\r\n")  # as some clients do after a request
+    chunked = b"POST /assign HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
+    starts = ASSIGN, ASSIGN + b"\r\n{", chunked
+    stalled = [connect(start) for start in starts]
+    for start in starts:
+        stalled.append(connect(HEALTH + start))
+        read_until(stalled[-1], b"}")
+    endless = connect(ASSIGN + b"X-Padding: ")
+    with pytest.raises(ConnectionError):  # noqa: PT012
+        for _ in range(200):
+            endless.sendall(b"x" * 8192)
+            time.sleep(0.005)
+    assert service.assign("e", "u2")["status"] == "new"
+    assert [each.recv(1) for each in stalled] == [b""] * 6
+    connection.sendall(HEALTH)
+    assert read_until(connection, b"}").startswith(b"HTTP/1.1 200")
+
+
 def test_a_connection_is_closed_when_idle_from_the_start_or_after_an_answer(monkeypatch):
     async def refuse(scope, receive, send):
         await send({"type": "http.response.start", "status": 401})
@@ -90,4 +119,5 @@ def test_a_connection_is_closed_when_idle_from_the_start_or_after_an_answer(monk
         await serving
 
     monkeypatch.setattr(protocol, "KEEP_ALIVE_SECONDS", 3)
+    monkeypatch.setattr(protocol.ImpatientProtocol, "_timer", None)
     asyncio.run(check())

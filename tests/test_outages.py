@@ -203,23 +203,3 @@ def test_an_overloaded_worker_refuses_at_once_and_counts_only_what_it_took(serve
     statuses = [each.result() for each in sent]
     assert set(statuses) == {200, 503}
     assert service.report("e")["units"] == 1000 * statuses.count(200)
-
-
-def test_clients_that_never_finish_a_request_are_dropped(service, stack):
-    def connect(start):
-        connection = stack.enter_context(socket.create_connection(("127.0.0.1", service.port), 30))
-        connection.sendall(b"POST /assign HTTP/1.1\r\nHost: x\r\n" + start)
-        return connection
-
-    stalled = [
-        connect(b""),
-        connect(b"Content-Length: 99\r\n\r\n{"),
-        connect(b"Transfer-Encoding: chunked\r\n\r\n"),
-    ]
-    endless = connect(b"X-Padding: ")
-    with pytest.raises(ConnectionError):  # noqa: PT012
-        for _ in range(200):
-            endless.sendall(b"x" * 8192)
-            time.sleep(0.005)
-    assert service.assign("e", "u1")["status"] == "new"
-    assert [connection.recv(1) for connection in stalled] == [b""] * 3

@@ -28,7 +28,7 @@ class ImpatientProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(JoiningTransport(transport))
-        self._received = 0  # the bytes of a request that is not complete
+        self._received = 0  # bytes since the last complete request
         self._seconds_sending = self._seconds_idle = self._seconds_not_reading = 0
         self._open.add(self)
         if self._timer is None:
@@ -42,8 +42,7 @@ class ImpatientProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
         HttpToolsProtocol.data_received(self, data)
-        # The scope gets its method once the headers are complete.
-        if self._received > MOST_HEADER_BYTES and "method" not in (self.scope or ()):
+        if self._received > MOST_HEADER_BYTES and self._owes_headers:
             self.transport.abort()
 
     def eof_received(self) -> None:
@@ -71,6 +70,17 @@ class ImpatientProtocol(HttpToolsProtocol):
         self._unread.pop(self, None)
         super().resume_writing()
 
+    @property
+    def _owes_headers(self) -> bool:
+        """A request's scope gets its method once they are complete."""
+        return self.scope is not None and "method" not in self.scope
+
+    @property
+    def _owes_body(self) -> bool:
+        if self.cycle is not None and self.cycle.more_body:  # it stays set after an early answer
+            return self._received > 0 or not self.cycle.response_complete
+        return False
+
     @classmethod
     def _look_at_all(cls) -> None:
         for connection in list(cls._open):
@@ -84,7 +94,7 @@ class ImpatientProtocol(HttpToolsProtocol):
             slow_but_moving = self._unread[self] < before
             self._seconds_not_reading = 0 if slow_but_moving else self._seconds_not_reading + 1
             return self._seconds_not_reading > PATIENCE_SECONDS
-        if self._received:
+        if self._owes_headers or self._owes_body:
             self._seconds_sending += 1
         elif self.cycle is None or self.cycle.response_complete:
             self._seconds_idle += 1
