@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import secrets
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -50,6 +51,7 @@ def run_service(settings: Settings) -> None:
         if settings.workers > 1:
             meters = stack.enter_context(tempfile.TemporaryDirectory(prefix="banditd-meters-"))
             settings.meters_folder = Path(meters)
+        _require_free_port(settings.host, settings.port)
         if not asyncio.run(_check_setup(settings)):
             stack.enter_context(_checking_setup_later(settings))
         settings.hand_to_workers()
@@ -82,6 +84,15 @@ def create_worker() -> ASGIApp:
     application = create_application(service, Access(settings.tokens()), settings.cors_origins)
     _keep_pauses_short()
     return application
+
+
+def _require_free_port(host: str, port: int) -> None:
+    """Before the config is applied, so that a service which cannot start changes nothing."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise StartupError(f"Cannot listen at --host {host} --port {port}: {error}") from None
 
 
 async def _check_setup(settings: Settings) -> bool:
