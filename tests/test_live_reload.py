@@ -78,6 +78,9 @@ def test_a_file_cut_inside_its_last_line_is_refused_and_removing_that_line_is_no
     service = serve({"e": experiment(traffic=0.55)})
     service.config.write_text(service.config.read_text().removesuffix("5\n"))
     assert "as if cut off" in eventually(lambda: service.get("/readyz")["config_error"])
+    service.stop()
+    service.serve()
+    assert "as if cut off" in eventually(lambda: service.get("/readyz")["config_error"])
     assert not service.reconfigure({"e": experiment()})
 
 

@@ -31,7 +31,7 @@ class ConfigFile:
         self._handled: Fingerprint | None = None
         self._seen: Fingerprint | None = None
         self._seen_at = 0.0
-        self._last_good: LoadedConfig[AnyPolicy] | None = None
+        self._last_good: bytes | None = None
 
     def load(self) -> LoadedConfig[AnyPolicy]:
         return load_config(self.path, Config)
@@ -39,6 +39,7 @@ class ConfigFile:
     async def apply_now(self, store_is_empty: bool) -> None:
         """At start. An empty store has nothing to protect, and nothing to fall back on."""
         if not store_is_empty:
+            _, self._last_good = await self._configurer.text(None)
             await asyncio.sleep(SETTLE_SECONDS - max(self._age(), 0))
             if _is_open_for_writing(self.path) or 0 <= self._age() < SETTLE_SECONDS / 2:
                 return
@@ -68,14 +69,23 @@ class ConfigFile:
             loaded = await asyncio.to_thread(self.load)
             if self._fingerprint() != fingerprint:
                 return
-            if self._last_good and _looks_cut_off(loaded, self._last_good):
+            if await self._looks_cut_off(loaded):
                 cause = "stops in the middle of an experiment of the last version, as if cut off"
                 raise ConfigError(loaded.source, [Problem(f"{cause}; if not, add a comment")])
             await self._configurer.apply(loaded)
-            self._last_good, self.error = loaded, None
+            self._last_good, self.error = loaded.content, None
         except ConfigError as error:
             self.error = error
         self._handled = fingerprint
+
+    async def _looks_cut_off(self, new: LoadedConfig[AnyPolicy]) -> bool:
+        """Removing whole lines at the end is an ordinary edit, unless it does two things."""
+        if not self._last_good or not self._last_good[:-1].startswith(new.content):
+            return False
+        old = await self._configurer.parse(self._last_good, "the last version")
+        kept, before = new.config.experiments, old.config.experiments
+        changes_one = any(each != before.get(name) for name, each in kept.items())
+        return changes_one and (len(kept) < len(before) or not new.content.endswith(b"\n"))
 
     def _fingerprint(self) -> Fingerprint:
         try:
@@ -87,15 +97,6 @@ class ConfigFile:
     def _age(self) -> float:
         changed_at_ns, *_ = self._fingerprint()
         return time.time() - changed_at_ns / 1e9
-
-
-def _looks_cut_off(new: LoadedConfig[AnyPolicy], old: LoadedConfig[AnyPolicy]) -> bool:
-    """Removing whole lines at the end is an ordinary edit, unless it does two things at once."""
-    if not old.content.startswith(new.content):
-        return False
-    kept, before = new.config.experiments, old.config.experiments
-    changes_one = any(each != before.get(name) for name, each in kept.items())
-    return changes_one and (len(kept) < len(before) or not new.content.endswith(b"\n"))
 
 
 def _is_open_for_writing(path: Path) -> bool:
