@@ -1,4 +1,8 @@
+import json
+import signal
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from pytest import approx
@@ -10,7 +14,7 @@ EXPERIMENTS = {name: experiment() for name in ("once", "zero", "unknown", "batch
     "shop": experiment(arms=["a"], metrics=["order", REVENUE]),
     "capped": experiment(arms=["a"], metrics=[REVENUE]),
     "tiny": experiment(metrics=[REVENUE]),
-    "brief": experiment(window="2s"),
+    "brief": experiment(window="5s"),
     "second": experiment(metrics=["view", "click"], primary="click"),
     "all-1": experiment(metrics=["signup"]),
     "all-2": experiment(metrics=["other", "signup"]),
@@ -95,7 +99,7 @@ def test_a_reward_after_the_window_is_late(service):
     arms = service.assign_all("brief", ["prompt", "slow"])
     assert service.reward("brief", "prompt")["status"] == "recorded"
     assert service.report("brief")["pending_units"] == 2
-    time.sleep(2.1)
+    time.sleep(5.1)
     assert service.reward("brief", "slow") == {
         "status": "late",
         "arms": {"brief": arms["slow"]["arm"]},
@@ -166,3 +170,28 @@ def test_the_best_arm_is_the_lowest_when_lower_is_better(service):
     answers = service.assign_all("lower", users(200))
     service.reward_all("lower", [user for user, a in answers.items() if a["arm"] == "a"][:40])
     assert service.arms("lower", "probability_best")["b"] > 0.999
+
+
+def test_a_batch_of_more_credits_than_may_wait_is_worked_through(serve):
+    service = serve({f"e{number}": experiment() for number in range(110)})
+    service.assign_all("e7", users(1000))
+    receipts = service.reward_all(None, users(1000), metric="conversion")
+    assert [receipt["status"] for receipt in receipts] == ["recorded"] * 1000
+
+
+def test_a_worker_that_missed_a_change_of_metrics_asks_for_the_reward_again(serve):
+    admin, stale = serve(), serve()
+    admin.put_config({"e": experiment(metrics=["old"])})
+    body = json.dumps({"experiment": "e", "user_id": "u1", "metric": "old"})
+    eventually(lambda: stale.http.post("/reward", content=body).is_success)
+    with closing(HTTPConnection("127.0.0.1", stale.port, timeout=30)) as connection:
+        connection.request("GET", "/healthz")
+        connection.getresponse().read()
+        stale.process.send_signal(signal.SIGSTOP)
+        connection.request("POST", "/reward", body)
+        admin.put_config({})
+        admin.admin("DELETE", "/experiments/e")
+        admin.put_config({"e": experiment(metrics=["new"])})
+        stale.process.send_signal(signal.SIGCONT)
+        assert connection.getresponse().status in (503, 422)  # 422 if it caught up first
+    assert stale.http.post("/reward", content=body).status_code == 422

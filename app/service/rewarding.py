@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from typing import get_args
 
+from ..config.parts import Metric
 from ..store import units
 from ..store.batching import Batcher
 from ..store.errors import StoreError
@@ -28,7 +29,7 @@ class Rewarder:
     def reward(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
         if (name := request.get("experiment")) is None:
-            return _combined(self._reward_in_all(request, from_server))
+            return self._reward_in_all(request, from_server)
         experiment = self._snapshot.find(name)
         metric = experiment.metric(request.get("metric"))
         event, value = _amount(metric, request, from_server)
@@ -39,26 +40,33 @@ class Rewarder:
         reward = units.pack_reward(unit, event, value, True)
         return self._batcher.submit(metric, (reward, experiment.login(request)))
 
-    def _reward_in_all(
-        self, request: RewardRequest, from_server: bool
-    ) -> list[asyncio.Future[Receipt]]:
+    def _reward_in_all(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
         if (metric := request.get("metric")) is None:
             raise InvalidError("A reward needs an experiment, a metric or both.")
         if not any(map(request.get, ("user_id", "session_id", "cluster_id", "assignment_id"))):
             raise InvalidError("A reward needs a user_id, session_id, cluster_id or assignment_id.")
         if not (experiments := self._snapshot.with_metric(metric)):
-            return []
+            return _combined([])
         event, value = _amount(experiments[0].metric(metric), request, from_server)  # they agree
-        if self._batcher.waiting + len(experiments) > MOST_WAITING:
-            raise UnavailableError(
-                f"Over {MOST_WAITING:,} credits are waiting, so send fewer at once"
-            )
-        pending = []
-        for experiment in experiments:
-            if unit := _unit(experiment, request, named=False):
-                item = units.pack_reward(unit, event, value, False), experiment.login(request)
-                pending.append(self._batcher.submit(experiment.metrics[metric], item))
-        return pending
+
+        def has_room() -> bool:
+            return self._batcher.waiting + len(experiments) <= MOST_WAITING
+
+        def queue() -> Awaitable[Receipt]:
+            pending = []
+            for experiment in experiments:
+                if unit := _unit(experiment, request, named=False):
+                    item = units.pack_reward(unit, event, value, False), experiment.login(request)
+                    pending.append(self._batcher.submit(experiment.metrics[metric], item))
+            return _combined(pending)
+
+        async def queue_when_awaited() -> Receipt:
+            """By then, the earlier items of its batch have made room."""
+            if not has_room():
+                raise UnavailableError(f"Over {MOST_WAITING:,} credits are waiting")
+            return await queue()
+
+        return queue() if has_room() else queue_when_awaited()
 
     async def _credit_together(
         self, metric: LiveMetric, items: list[tuple[bytes, units.Login | None]]
@@ -69,19 +77,21 @@ class Rewarder:
             if logins := [login for _, login in items if login]:
                 await units.link_logins(self._link, experiment.keys, logins)
             for _ in range(ATTEMPTS):
-                if receipts := await self._credit(experiment, metric.name, rewards):
+                if receipts := await self._credit(experiment, metric.definition, rewards):
                     return receipts
                 await self._snapshot.catch_up(experiment)
                 experiment = self._snapshot.find(metric.experiment)
         raise UnavailableError
 
     async def _credit(
-        self, experiment: LiveExperiment, metric: str, rewards: Sequence[bytes]
+        self, experiment: LiveExperiment, metric: Metric, rewards: Sequence[bytes]
     ) -> list[Receipt] | None:
         entry = experiment.entry
-        rules = entry.metrics[metric]
+        current = entry.metrics.get(metric.name)
+        if current is None or current.rules != metric.rules:
+            raise UnavailableError(f"'{experiment.name}' has just changed")
         stored = units.StoredMetric(
-            entry.metric_index(metric), rules.kind, rules.max or 1, entry.definition.window
+            entry.metric_index(metric.name), current.kind, current.max or 1, entry.definition.window
         )
         credits = await units.credit(self._link, experiment.keys, entry.revision, stored, rewards)
         if credits is None:
