@@ -40,6 +40,15 @@ def test_an_enrolled_account_wins_and_a_reward_can_link_too(service):
     assert service.reward("both", "signed-up", previous_id="other-anon")["status"] == "recorded"
 
 
+@pytest.mark.parametrize("change", [{"status": "paused"}, {"winner": "b"}])
+def test_a_login_counts_while_everyone_sees_one_arm(serve, change):
+    service = serve({"e": experiment()})
+    first = service.assign("e", "visitor")
+    assert not service.reconfigure({"e": experiment(**change)})
+    assert service.assign("e", "account", previous_id="visitor")["assignment_id"] is None
+    assert service.reward("e", "account") == {"status": "recorded", "arms": {"e": first["arm"]}}
+
+
 @pytest.mark.parametrize(
     "agent",
     [

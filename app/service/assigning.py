@@ -37,9 +37,7 @@ class Assigner:
                 raise MissingIdError(f"'{experiment.name}' needs a {experiment.id_field}.")
             unit_id = secrets.token_hex(16)
         if (force := request.get("force")) is not None or experiment.shown_to_all:
-            answered = asyncio.get_running_loop().create_future()
-            answered.set_result(_overridden(experiment, force))
-            return answered
+            return self._without_drawing(experiment, request, force)
         digest = digest_of(experiment.name, unit_id)
         passed_on = request.get("user_agent")
         agent = user_agent if passed_on is None else passed_on.encode()
@@ -47,6 +45,21 @@ class Assigner:
         if agent and is_crawler(agent):
             admitted = False
         return self._batcher.submit(experiment, (request, user_agent, digest, admitted))
+
+    def _without_drawing(
+        self, experiment: LiveExperiment, request: AssignRequest, force: str | None
+    ) -> Awaitable[Assignment]:
+        """A pause or a winner must not split a visitor who logs in meanwhile."""
+        answer = _overridden(experiment, force)
+        login = experiment.login(request) if force is None else None
+
+        async def link_and_answer() -> Assignment:
+            if login:
+                with suppress(StoreError):
+                    await units.link_logins(self._link, experiment.keys, [login])
+            return answer
+
+        return asyncio.create_task(link_and_answer()) if login else link_and_answer()
 
     async def _assign_together(
         self, experiment: LiveExperiment, visits: list[Visit]
