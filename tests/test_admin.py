@@ -182,3 +182,15 @@ def test_admin_routes_need_the_admin_token(service, route):
         403,
         403,
     ]
+
+
+def test_the_config_goes_back_in_as_it_came_out_whatever_its_characters(fleet):
+    fleet.put_config({"e": experiment(description="\x7f \x85 \x9f \u2028 \ufffe \U0001f600")})
+    again = fleet.admin("PUT", "/config", content=fleet.admin("GET", "/config").content)
+    assert again.json() == {"version": 1, "applied": False, "changes": []}
+
+
+def test_a_url_that_is_not_banditd_is_named_as_the_cause(fleet):
+    command = [BANDITD, "report", "e", "--url", f"{fleet.url}/docs?"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.endswith("is it banditd?\n")) == (1, True)

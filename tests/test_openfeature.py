@@ -85,3 +85,9 @@ def test_the_client_token_may_come_as_an_api_key(serve, connect):
         connect(service, **{"X-API-Key": TOKENS["client"]}).get_integer_value("integer", 0, context)
         == 3
     )
+
+
+def test_an_empty_attribute_counts_as_absent(service, connect):
+    context = EvaluationContext("with-blanks", {"session_id": "", "previous_id": ""})
+    details = connect(service).get_string_details("plain", "default", context)
+    assert details.flag_metadata["status"] == "new"

@@ -1,11 +1,11 @@
 """Changing the config and erasing data, behind the admin's token."""
 
+import json
 import re
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
 
 from ..config.loading import MAX_CONFIG_BYTES
 from ..service.configuring import Applied, Version
@@ -55,7 +55,8 @@ def admin_routes(service: Service) -> APIRouter:
         version, content = await service.configurer.text(version)
         if format == "json":
             config = (await service.configurer.parse(content, f"version {version}")).config
-            content = to_json(config.model_dump(exclude_unset=True))
+            # Escaped to ASCII, because PUT reads YAML, which forbids some characters in the raw.
+            content = json.dumps(config.model_dump(exclude_unset=True)).encode()
         return Response(
             content, headers={"etag": f'"{version}"'}, media_type=f"application/{format}"
         )

@@ -23,6 +23,7 @@ from .lean import LeanRoute
 
 PREFIX = "/ofrep/v1/evaluate/flags/"
 ATTRIBUTES = AssignRequest.__optional_keys__
+UNSET = None, ""  # as SDKs send an attribute that has no value
 
 Reason = Literal["STATIC", "TARGETING_MATCH", "SPLIT", "DISABLED", "UNKNOWN"]
 REASONS: dict[AssignStatus, Reason] = {
@@ -90,14 +91,11 @@ def ofrep_routes(service: Service) -> APIRouter:
         body: Evaluation, caller: Identified, key: str, user_agent: UserAgent = b""
     ) -> Flag:
         """/assign for OpenFeature SDKs. The value is the arm's payload, or else its name."""
-        fields = {
-            k: v
-            for k, v in (body.context.model_extra or {}).items()
-            if k in ATTRIBUTES and v is not None
-        }
-        if id_field := service.snapshot.find(key).id_field:
-            key_given = body.context.targeting_key
-            fields.setdefault(id_field, None if key_given == "" else key_given)
+        given = (body.context.model_extra or {}).items()
+        fields = {name: value for name, value in given if name in ATTRIBUTES and value not in UNSET}
+        id_field = service.snapshot.find(key).id_field
+        if id_field and body.context.targeting_key not in UNSET:
+            fields.setdefault(id_field, body.context.targeting_key)
         try:
             request = ASSIGN_REQUEST.validate_python(fields | {"experiment": key})
         except ValidationError as invalid:

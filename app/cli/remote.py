@@ -29,16 +29,12 @@ def call(url: str, role: str, method: str, path: str, **request: Any) -> httpx.R
             else error
         )
         fail(f"No answer from banditd at --url {url}: {cause}")
+    if response.headers.get("content-type") not in ("application/json", "application/yaml"):
+        fail(f"{url} answered {response.status_code} {response.reason_phrase}; is it banditd?")
     if not response.is_success:
-        fail(_cause(url, response))
+        answer = response.json()
+        fail("\n".join(map(printable, answer.get("errors") or [str(answer.get("detail"))])))
     return response
-
-
-def _cause(url: str, response: httpx.Response) -> str:
-    if response.headers.get("content-type") != "application/json":
-        return f"{url} answered {response.status_code} {response.reason_phrase}; is it banditd?"
-    answer = response.json()
-    return "\n".join(map(printable, answer.get("errors") or [str(answer.get("detail"))]))
 
 
 def _token(url: str, role: str) -> str | None:
