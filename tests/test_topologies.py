@@ -1,10 +1,12 @@
 import asyncio
+import gc
 import re
 import signal
 
 import pytest
 import trustme
 
+from banditd.store.errors import StoreUnavailableError
 from banditd.store.link import Link, RedisSettings
 from banditd.store.topology import ONLY_NODE, topology_of
 from banditd.store.wire import Wire
@@ -138,6 +140,22 @@ def test_a_deadline_can_interrupt_a_call_at_any_point(stack, tmp_path, store, se
     asyncio.run(check())
 
 
+def test_work_that_fails_after_a_page_has_stopped_waiting_logs_no_traceback(store, caplog):
+    async def fail_late():
+        await asyncio.sleep(0.05)
+        raise StoreUnavailableError("timed out")
+
+    async def check():
+        link = Link(RedisSettings(store.url, timeout=0), lambda seconds: None)
+        with pytest.raises(TimeoutError):
+            await link.within_timeout(fail_late())
+        await asyncio.sleep(0.1)
+
+    asyncio.run(check())
+    gc.collect()
+    assert "never retrieved" not in caplog.text
+
+
 def test_a_write_that_no_replica_confirms_is_not_acknowledged(store, serve):
     service = serve(MANY)
     service.assign("e0", "u1")
@@ -162,7 +180,7 @@ def test_tls_with_the_documented_acl_user(make_redis, make_banditd, tmp_path):
         tls_port=port, tls_cert_file=pem, tls_key_file=pem, tls_auth_clients="no"
     ).start()
     guide = (ROOT / "docs/operations.md").read_text()
-    store.client.execute_command(*re.search(r"ACL SETUSER[^`]*", guide)[0].split())
+    store.client.execute_command(*re.search(r"ACL SETUSER.*", guide)[0].split())
     url = f"rediss://banditd:PASSWORD@localhost:{port}"
     use_everything(make_banditd(MANY, redis_url=f"{url}?ssl_ca_certs={tmp_path}/ca.pem").serve())
     assert store.client.acl_log() == []

@@ -87,7 +87,7 @@ class Link:
         """Wait for background work no longer than a page can. It goes on either way."""
         task = asyncio.create_task(work)
         self._unawaited.add(task)
-        task.add_done_callback(self._unawaited.discard)
+        task.add_done_callback(self._forget)
         async with asyncio.timeout(self.settings.timeout):
             await asyncio.shield(task)
 
@@ -184,6 +184,11 @@ class Link:
             return (await wire.exchange([command]))[0]
         finally:
             await wire.close()
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._unawaited.discard(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio logs a failure that came after the page stopped waiting
 
     def _new_wire(self, node: str, seconds: float) -> Wire:
         return Wire(
