@@ -1,3 +1,4 @@
+import itertools
 import json
 import signal
 import socket
@@ -91,10 +92,13 @@ def test_when_redis_only_refuses_writes_enrolled_users_keep_their_arm(serve, sto
     assert_it_recovers(service)
 
 
-def test_a_worker_that_is_replaced_during_an_outage_fails_no_page(serve, store):
-    service = serve(EXPERIMENTS, workers=2)
-    eventually(lambda: all(well(service) for _ in range(20)))
-    time.sleep(1)  # until both have told each other that they are loaded
+def test_a_worker_that_is_replaced_during_an_outage_fails_no_page(serve, store, tmp_path):
+    def workers_that_say_they_are_loaded():
+        readings = tmp_path.glob("banditd-meters-*/*.json")
+        return sum(json.loads(path.read_text())["loaded"] for path in readings)
+
+    service = serve(EXPERIMENTS, workers=2, environment={"TMPDIR": str(tmp_path)})
+    eventually(lambda: workers_that_say_they_are_loaded() == 2)
     store.stop()
     service.worker_processes()[0].kill()
     eventually(lambda: service.log.count("Waiting for application startup") == 3)
@@ -162,11 +166,18 @@ def test_lost_writes_within_a_period_are_noticed(serve, store):
     service = serve(EXPERIMENTS)
     (head,) = store.client.keys("*:head")
     before = store.client.dump(head)
-    service.assign_all("e", users(5))
-    time.sleep(1)  # until the worker has reviewed the experiment
-    store.client.restore(head, 0, before, replace=True)
-    service.assign("e", "stranger")
-    eventually(lambda: '"event":"data_loss"' in service.log)
+
+    def lose_writes():
+        """Only the loss of writes that the worker has seen counted can be noticed."""
+        service.assign_all("e", users(5, next(prefixes)))
+        time.sleep(1)
+        store.client.restore(head, 0, before, replace=True)
+        service.assign("e", next(prefixes))
+        time.sleep(0.5)
+        return '"event":"data_loss"' in service.log
+
+    prefixes = map("{}-".format, itertools.count())
+    eventually(lose_writes)
 
 
 def test_answers_that_nobody_reads_are_not_kept(serve, stack):

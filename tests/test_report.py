@@ -25,7 +25,7 @@ EXPERIMENTS = {name: experiment(metrics=["click", REVENUE]) for name in CORNERS}
     "model": experiment(arms=["none", "random", "model"], policy="fixed", segments=["eligible"]),
     "leaky": experiment(policy="fixed", segments=["flag"]),
     "novelty": experiment(policy="fixed", segments=["new-visitor"]),
-    "slow": experiment(window="12s"),
+    "slow": experiment(window="16s"),
     "switchback": experiment(unit="cluster", switch_every="2s", policy="fixed", metrics=[REVENUE]),
 }
 
