@@ -6,7 +6,8 @@ import pytest
 from pytest import approx
 
 from banditd.cli.results_file import ResultsFileError, read_results
-from banditd.service.reporting.impact import Result, impact_of
+from banditd.service.reporting.impact import impact_of
+from banditd.service.reporting.models import Result
 from banditd.stats.impact import total_effect
 from banditd.stats.table import DAY
 from tests.builders import experiment, users, visit

@@ -10,8 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from ..service.reporting.history import build_history
-from ..service.reporting.impact import Impact
-from ..service.reporting.models import History, Report, Summary
+from ..service.reporting.models import History, Impact, Report, Summary
 from ..service.reporting.report import build_report
 from ..service.reporting.spreadsheet import report_csv
 from ..service.service import Service

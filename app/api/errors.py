@@ -123,7 +123,7 @@ async def _invalid_parameter(request: Request, invalid: RequestValidationError) 
 
 
 async def _invalid_config(_: Request, error: ConfigError) -> JSONResponse:
-    more = f" (and {len(error.lines) - 1} more)" * (len(error.lines) > 1)
+    more = f" (and {len(error.lines) - 1} more)" if len(error.lines) > 1 else ""
     detail = f"{error.lines[0]}{more}".rstrip("?") + "."
     return JSONResponse(RefusedConfig(detail=detail, errors=error.lines), 422)
 

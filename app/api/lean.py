@@ -24,7 +24,7 @@ from .origins import PREFLIGHT, Headers, Origins
 
 JSON = b"content-type", b"application/json"
 
-# Bounds the queues, and so memory and waiting: about 3,500 lone requests, or 50 full batches.
+# Bounds the queues, and so memory and waiting: about 3,500 lone requests, or 50,000 items.
 MOST_BYTES_IN_FLIGHT = 4 * 1024 * 1024
 BYTES_PER_REQUEST = 1024
 

@@ -74,7 +74,7 @@ def _one_wave(http: httpx.Client, wave: int) -> None:
         units = [
             {"experiment": experiment, "user_id": f"{wave}-{n}"} for n in range(VISITORS_AT_ONCE)
         ]
-        visits = [unit | {"segments": ["mobile"] * (n % 2)} for n, unit in enumerate(units)]
+        visits = [unit | {"segments": ["mobile"] if n % 2 else []} for n, unit in enumerate(units)]
         answers = (
             http.post("/assign/batch", json={"items": visits}).raise_for_status().json()["items"]
         )

@@ -3,7 +3,7 @@
 import typer
 
 from ..config.errors import printable
-from ..service.reporting.impact import Impact
+from ..service.reporting.models import Impact
 from .terminal import amount, print_table
 
 
@@ -17,7 +17,7 @@ def print_impact(impact: Impact) -> None:
             (
                 [
                     each.experiment,
-                    "yes" * each.shipped,
+                    "yes" if each.shipped else "",
                     *(amount(x) for x in (each.effect, each.se, each.shrunken)),
                 ]
                 for each in group.results

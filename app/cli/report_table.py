@@ -9,7 +9,7 @@ from .terminal import amount, figure, print_table
 
 def print_report(report: dict[str, Any]) -> None:
     binary = report["kind"] == "binary"
-    view = report["metric"] + " (lower is better)" * (report["better"] == "lower")
+    view = report["metric"] + (" (lower is better)" if report["better"] == "lower" else "")
     view += f", segment {report['segment']}" if report["segment"] else ""
     typer.echo(f"{report['experiment']}: {report['status']}, {report['policy']}, on {view}")
     typer.echo(f"{report['units']:,} units, of which {report['pending_units']:,} are pending\n")
@@ -25,7 +25,7 @@ def print_report(report: dict[str, Any]) -> None:
         ],
         (
             [
-                arm["name"] + " (retired)" * arm["retired"],
+                arm["name"] + (" (retired)" if arm["retired"] else ""),
                 f"{arm['weight']:.1%}",
                 f"{arm['units']:,}",
                 format(arm["total"], ",.0f" if binary else ",.2f"),

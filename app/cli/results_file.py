@@ -10,7 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from ..service.errors import quoted
-from ..service.reporting.impact import Result
+from ..service.reporting.models import Result
 
 REQUIRED = "experiment", "effect", "se"
 SEPARATORS = ",;\t|"

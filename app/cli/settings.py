@@ -102,6 +102,6 @@ def read_settings(**options: Any) -> Settings:
         for error in invalid.errors():
             name = str(error["loc"][0])
             cause = as_cause(error["msg"])
-            option = f"--{name.replace('_', '-')} or " * (name in options)
+            option = f"--{name.replace('_', '-')} or " if name in options else ""
             lines.append(f"{option}{PREFIX}{name.upper()} {cause}")
         raise StartupError("\n".join(lines)) from None

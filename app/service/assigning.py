@@ -144,7 +144,7 @@ def _answers(
                     experiment, visit, "degraded" if visit[0].get("enroll", True) else "preview"
                 )
             )
-        elif arms[index] in payloads:
+        elif arms[index] in payloads:  # it is still listed
             status: AssignStatus = "new" if standing == units.NEW else "returning"
             answers.append(_answer(experiment, arms[index], status, probability, unit.hex()))
         else:
@@ -159,8 +159,8 @@ def _overridden(experiment: LiveExperiment, force: str | None) -> Assignment:
     if force is None:
         paused = experiment.definition.status == "paused"
         return _answer(experiment, str(experiment.shown_to_all), "paused" if paused else "winner")
-    if force not in experiment.payloads:
-        raise experiment.lacks("arm", force, experiment.payloads)
+    if force not in experiment.listed_arms:
+        raise experiment.lacks("arm", force, experiment.listed_arms)
     return _answer(experiment, force, "forced")
 
 

@@ -162,7 +162,8 @@ def _describe(stored: Mapping[str, Entry], changed: Mapping[str, Entry]) -> Iter
         elif new.archived:
             yield f"{name}: archived"
         else:
-            changes = ["restored"] * old.archived + describe_changes(old.definition, new.definition)
+            changes = ["restored"] if old.archived else []
+            changes += describe_changes(old.definition, new.definition)
             yield from (f"{name}: {change}" for change in changes or ["keys reordered"])
 
 

@@ -48,7 +48,8 @@ class LiveExperiment:
         self.definition = definition = entry.definition
         self.archived = entry.archived
         self.keys = entry.keys()
-        self.payloads = {  # of the listed arms, as JSON that answers can include as it is
+        self.listed_arms = [arm.name for arm in definition.arms]
+        self.payloads = {  # of those, as JSON that answers can include as it is
             arm.name: None if arm.payload is None else Fragment(to_json(arm.payload))
             for arm in definition.arms
         }

@@ -1,14 +1,19 @@
 """Publishing weights: ending a period when it is due, and opening the next with a new fit."""
 
 import asyncio
+import heapq
 import logging
 import math
 import time
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import attrgetter
 
 from ..policies.allocation import next_weights
 from ..stats.periods import Growth, period_length
 from ..stats.sample_ratio import check_sample_ratio
 from ..stats.speed_guard import speeds_differ
+from ..store.errors import StoreUnavailableError
 from ..store.link import Link
 from ..store.periods import Counts, Head, NextPeriod, open_period, read_head
 from .events import about
@@ -19,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # Even an experiment that looks idle is reviewed: the worker that saw its traffic may have died.
 LONGEST_SECONDS_UNREVIEWED = 60
+# So that a thousand busy experiments take turns, and requests do not wait for them all.
+MOST_REVIEWS_AT_ONCE = 25
 TABLES_IN_MEMORY = 8
 
 
@@ -28,6 +35,24 @@ class Publisher:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._table_slots = asyncio.Semaphore(TABLES_IN_MEMORY)
+
+    async def review_due(self, experiments: Iterable[LiveExperiment]) -> list[LiveExperiment]:
+        now = time.monotonic()
+        due = [each for each in experiments if each.review_at <= now]
+        longest_due = heapq.nsmallest(MOST_REVIEWS_AT_ONCE, due, key=attrgetter("review_at"))
+        return await self.review_all(longest_due)
+
+    async def review_all(self, experiments: Sequence[LiveExperiment]) -> list[LiveExperiment]:
+        """Returns those whose config the store has moved on from."""
+
+        async def is_behind(experiment: LiveExperiment) -> bool:
+            try:
+                return not await self.review(experiment)
+            except StoreUnavailableError:  # a shard that is away must not hold up the others
+                experiment.review_at = time.monotonic() + 1
+                return False
+
+        return list(compress(experiments, await asyncio.gather(*map(is_behind, experiments))))
 
     async def review(self, experiment: LiveExperiment) -> bool:
         """Bring it to a current period. False if the store has moved on from its config."""
@@ -74,7 +99,7 @@ def _plan_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
     return NextPeriod(
         revision=entry.revision,
         weights=weights.tolist(),
-        listed=[arm in experiment.payloads for arm in entry.arms],
+        listed=[arm in experiment.listed_arms for arm in entry.arms],
         diverted=entry.archived or experiment.shown_to_all is not None,
         primary=primary,
         metrics=[entry.metric_index(metric) for metric in experiment.metrics],

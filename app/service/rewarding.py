@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
-from typing import get_args
 
 from ..config.parts import Metric
 from ..store import units
@@ -16,7 +15,12 @@ from .live import LiveExperiment, LiveMetric
 from .messages import Receipt, RewardRequest, RewardStatus
 from .snapshot import ATTEMPTS, Snapshot
 
-STATUSES: Sequence[RewardStatus] = get_args(RewardStatus)  # in the order of the store's outcomes
+STATUSES: dict[int, RewardStatus] = {  # the best first
+    units.RECORDED: "recorded",
+    units.DUPLICATE: "duplicate",
+    units.LATE: "late",
+    units.UNASSIGNED: "unassigned",
+}
 MOST_WAITING = 100_000  # one reward is a credit in each experiment that has its metric
 
 
@@ -114,7 +118,7 @@ async def _combined(pending: list[asyncio.Future[Receipt]]) -> Receipt:
         raise
     statuses = {receipt["status"] for receipt in receipts}
     return {
-        "status": min(statuses, key=STATUSES.index, default="unassigned"),
+        "status": next((each for each in STATUSES.values() if each in statuses), "unassigned"),
         "arms": {name: arm for receipt in receipts for name, arm in receipt["arms"].items()},
     }
 

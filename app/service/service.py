@@ -63,7 +63,7 @@ class Service:
 
         known = self.snapshot.experiments() if self.snapshot.loaded else []
         experiments = await asyncio.gather(*map(with_head, known))
-        workers = [self._reading().model_copy(deep=True), *self.meters.of_other_workers()]
+        workers = [self._share_reading().model_copy(deep=True), *self.meters.of_other_workers()]
         well = self.readiness.health().redis.well
         scrape = Scrape(workers, experiments, well, self.snapshot.version)
         return await asyncio.to_thread(scrape.render)
@@ -103,9 +103,9 @@ class Service:
             await self.eraser.finish_deletions()
 
     async def _publish_reading(self) -> None:
-        self._reading()
+        self._share_reading()
 
-    def _reading(self) -> Reading:
+    def _share_reading(self) -> Reading:
         return self.meters.publish(
             self.snapshot.loaded, self.snapshot.refreshed_at, bool(self._file and self._file.error)
         )

@@ -1,13 +1,10 @@
 """One worker's view of the catalog, kept current so that no request has to read it."""
 
 import asyncio
-import heapq
 import time
 from collections import defaultdict
-from operator import attrgetter
 
 from ..store.catalog import read_catalog
-from ..store.errors import StoreUnavailableError
 from ..store.link import Link
 from ..store.periods import Head, read_head
 from .entries import Entry
@@ -19,8 +16,6 @@ from .recovery import overtaking, put_back
 
 # How often to start again because the period or the config has moved on meanwhile.
 ATTEMPTS = 5
-# So that a thousand busy experiments take turns, and requests do not wait for them all.
-MOST_REVIEWS_AT_ONCE = 25
 
 
 class Snapshot:
@@ -74,13 +69,8 @@ class Snapshot:
                 self._stamp, self.version = catalog.stamp, catalog.version
 
     async def publish_due_periods(self) -> None:
-        now = time.monotonic()
-        waiting = [each for each in self._experiments.values() if each.review_at <= now]
-        due = heapq.nsmallest(MOST_REVIEWS_AT_ONCE, waiting, key=attrgetter("review_at"))
-        reviews = await asyncio.gather(*map(self._review, due))
-        for experiment, done in zip(due, reviews, strict=True):
-            if done is False:
-                await self.catch_up(experiment)
+        for experiment in await self._publisher.review_due(self._experiments.values()):
+            await self.catch_up(experiment)
 
     async def catch_up(self, experiment: LiveExperiment) -> None:
         """Redis is at a period or a config that this worker has not seen."""
@@ -104,16 +94,8 @@ class Snapshot:
                 experiment = LiveExperiment(name, stored_form, self.now)
                 changed.append(experiment)
             experiments[name] = experiment
-        await asyncio.gather(*map(self._review, changed))
+        await self._publisher.review_all(changed)
         self._experiments, self._by_metric = experiments, _index_by_metric(experiments)
-
-    async def _review(self, experiment: LiveExperiment) -> bool | None:
-        """None if its shard is away, which must not hold up the other experiments."""
-        try:
-            return await self._publisher.review(experiment)
-        except StoreUnavailableError:
-            experiment.review_at = time.monotonic() + 1
-            return None
 
     async def _overtake(self, experiment: LiveExperiment, head: Head) -> None:
         catalog = await read_catalog(self._link, self._stamp)

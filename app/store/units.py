@@ -20,7 +20,7 @@ NO_ARM: Final = 0xFFFF
 ANY_PERIOD: Final = -1
 
 ABSENT, NEW, RETURNING = range(3)
-RECORDED, DUPLICATE, LATE, UNASSIGNED = range(4)  # best first
+RECORDED, DUPLICATE, LATE, UNASSIGNED = range(4)
 
 # There is one of each of these for every request, so they are plain bytes and tuples.
 # A draw: the unit, its arm if it is new (NO_ARM only looks it up), and its segment bits.

@@ -4,61 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from ...stats.impact import total_effect
 from ...stats.intervals import pair_sums, pairwise_ratios
 from ...stats.sample_ratio import check_sample_ratio
-from ..examples import example
+from .models import Group, Impact, LeftOut, Result, ShrunkenResult
 from .view import View
 
 FEWEST_TO_TRUST = 10
 MOST_VALUES_LISTED = 4
-
-
-class Result(BaseModel):
-    """One treatment against its control."""
-
-    experiment: str
-    arm: str | None = None
-    treatments: int = Field(default=1, description="How many share its control.")
-    metric: str | None = None
-    better: str | None = None
-    effect: float
-    se: float
-    shipped: bool
-    tags: dict[str, str] = Field(default={})
-
-
-@example(
-    experiment="checkout-button", arm="green", effect=0.19, se=0.06, shipped=True, shrunken=0.14
-)
-class ShrunkenResult(Result):
-    shrunken: float
-
-
-class Group(BaseModel):
-    group: str | None = Field(description="Its value of the tag or column; null if there is none.")
-    metric: str | None
-    better: str | None
-    experiments: int
-    shipped: int
-    naive: float = Field(description="The plain sum of the shipped effects, which overstates.")
-    estimate: float
-    low: float
-    high: float
-    notes: list[str]
-    results: list[ShrunkenResult]
-
-
-class LeftOut(BaseModel):
-    experiment: str
-    reason: str
-
-
-class Impact(BaseModel):
-    groups: list[Group]
-    left_out: list[LeftOut] = Field(default=[], description="Finished, but not counted.")
 
 
 def impact_of(results: Iterable[Result], by: str | None) -> Impact:
@@ -141,7 +95,6 @@ def _notes(results: Sequence[Result], experiments: int) -> Iterator[str]:
     for tag in sorted({tag for result in results for tag in result.tags}):
         values = sorted({result.tags.get(tag, "").casefold() or "none" for result in results})
         if len(values) > 1:
-            listed = ", ".join(values[:MOST_VALUES_LISTED]) + ", ..." * (
-                len(values) > MOST_VALUES_LISTED
-            )
+            listed = ", ".join(values[:MOST_VALUES_LISTED])
+            listed += ", ..." if len(values) > MOST_VALUES_LISTED else ""
             yield f"These differ in {tag} ({listed}); if that matters, group by it."

@@ -14,8 +14,8 @@ from ..live import LiveExperiment
 from ..snapshot import ATTEMPTS, Snapshot
 from ..tables import read_metric
 from .export import export_units
-from .impact import Impact, LeftOut, Result, impact_of, results_of
-from .models import Summary
+from .impact import impact_of, results_of
+from .models import Impact, LeftOut, Result, Summary
 from .view import View
 
 ResultT = TypeVar("ResultT")

@@ -36,12 +36,14 @@ class View:
     def columns(self) -> dict[str, int]:
         """Each arm's column: the listed ones in the config's order, then the retired."""
         stored = self.experiment.entry.arms
-        retired = [name for name in stored if name not in self.experiment.payloads]
-        return {name: stored.index(name) for name in [*self.experiment.payloads, *retired]}
+        retired = [name for name in stored if name not in self.experiment.listed_arms]
+        return {name: stored.index(name) for name in [*self.experiment.listed_arms, *retired]}
 
     @cached_property
     def live(self) -> Flags:
-        return np.array([name in self.experiment.payloads for name in self.experiment.entry.arms])
+        return np.array(
+            [name in self.experiment.listed_arms for name in self.experiment.entry.arms]
+        )
 
     @property
     def exploratory(self) -> bool:

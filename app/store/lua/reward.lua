@@ -72,7 +72,7 @@ local function credit(hash_index, record, unit, event, value)
   local sums = cohorts[segments * CELLS + cell]
   sums[2], sums[3], sums[6] = sums[2] + value, sums[3] + value * (2 * before + value), sums[6] + 1
   if before == 0 then
-    local delay = age > 0 and log(1 + 24 * age / window) or 0
+    local delay = age > 0 and log(1 + 24 * age / window) or 0 -- as stats/speed_guard.py has it
     sums[1], sums[4], sums[5] = sums[1] + 1, sums[4] + delay, sums[5] + delay * delay
   end
   return RECORDED, arm
