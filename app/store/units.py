@@ -2,7 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Final, NamedTuple
 
 from .batching import MAX_BATCH
@@ -64,11 +64,15 @@ async def enrol(link: Link, keys: Keys, period: int, draws: list[bytes]) -> list
     return await _run(link, "requests", call, draws, _ENROLMENT, through_aliases)
 
 
-async def look_up(link: Link, keys: Keys, units: Sequence[bytes]) -> list[Enrolment]:
+async def look_up(
+    link: Link, keys: Keys, units: Sequence[bytes], follow_aliases: bool = True
+) -> list[Enrolment]:
     """This works on a Redis that refuses writes."""
 
-    def through_aliases(aliased: _Aliased) -> Awaitable[list[Enrolment]]:
-        return look_up(link, keys, [unit for _, unit in aliased])
+    async def through_aliases(aliased: _Aliased) -> list[Enrolment]:
+        if follow_aliases:
+            return await look_up(link, keys, [unit for _, unit in aliased])
+        return [(unit, RETURNING, NO_ARM, 0) for _, unit in aliased]
 
     found = []
     for first in range(0, len(units), MAX_BATCH):
@@ -95,16 +99,17 @@ async def credit(
     return await _run(link, "requests", call, rewards, _CREDIT, through_aliases)
 
 
-async def link_logins(link: Link, keys: Keys, logins: Iterable[Login]) -> None:
+async def link_logins(link: Link, keys: Keys, logins: Sequence[Login]) -> None:
     """Where only the earlier id is enrolled, both now name its unit."""
-    found = await look_up(link, keys, [unit for login in logins for unit in login])
+    # Browsers go on sending the earlier id, so most users have a record already.
+    own = await look_up(link, keys, [user for user, _ in logins], follow_aliases=False)
+    unknown = [login for login, found in zip(logins, own, strict=True) if found[1] == ABSENT]
+    earlier = await look_up(link, keys, [previous for _, previous in unknown])
     await asyncio.gather(
         *(
             link.call(Call(ALIAS, hash_keys(keys.unit_hashes, [user]), [user, unit]), "requests")
-            for (user, own_standing, *_), (unit, standing, *_) in zip(
-                found[::2], found[1::2], strict=True
-            )
-            if own_standing == ABSENT and standing == RETURNING
+            for (user, _), (unit, standing, *_) in zip(unknown, earlier, strict=True)
+            if standing == RETURNING
         )
     )
 
