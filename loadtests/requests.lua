@@ -1,6 +1,6 @@
 -- Makes wrk send an exact number of requests, so that the service's counts can be checked exactly.
--- Arguments: requests, items in each (0 for a lone body), a template with %d for the user's
--- number, the text that each answer must have, the first user's number, and how many experiments
+-- Arguments: requests, items in each (0 for a lone body), a template with one or two %d for the
+-- user's number, the text that each answer must have, the first user's number, and how many experiments
 -- to spread the users over, whose number replaces ##. A template that starts with / is a GET.
 
 local total, items, template, expected, user, experiments
@@ -18,7 +18,7 @@ end
 
 local function next_item()
   user = user + 1
-  local item = template:format(user - 1)
+  local item = template:format(user - 1, user - 1)
   return experiments > 1 and (item:gsub('##', user % experiments)) or item
 end
 

@@ -29,6 +29,18 @@ MILLION = 1_000_000
 VISITS = Load("/assign", NEW, 100_000)
 SEGMENTS = [f"s{number}" for number in range(8)]
 THOUSAND = {f"e{number}": BENCH for number in range(999)} | {"bench": BENCH}
+BROWSER = (
+    "User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36",
+    "Accept: */*",
+    "Accept-Encoding: gzip, deflate, br, zstd",
+    "Accept-Language: en-GB,en;q=0.9",
+    "Origin: https://shop.example",
+    "Referer: https://shop.example/checkout",
+    "Sec-Fetch-Dest: empty",
+    "Sec-Fetch-Mode: cors",
+    "Sec-Fetch-Site: same-origin",
+    f"Cookie: session={'x' * 400}",
+)
 
 
 def body(**fields: Any) -> str:
@@ -60,6 +72,20 @@ def request_rows() -> Iterator[list[str]]:
             "New user": VISITS,
             "New user, one connection": replace(lone, first_user=MILLION),
             "OFREP": replace(VISITS, path="/ofrep/v1/evaluate/flags/flag", template=flag),
+        },
+    )
+    page = Load("/assign/batch", NEW, 100_000, 1, template=body(session_id="s"), headers=BROWSER)
+    login = replace(page, expected=RETURNING, template=body(user_id=f"a{USER}", previous_id=USER))
+    yield from timed(
+        {
+            "bench": BENCH,
+            "large": BENCH | {"arms": [{"name": "a", "payload": list(range(3_000))}]},
+        },
+        {
+            "As the browser client sends it": page,
+            "The same, logging in": login,
+            "The same, logged in": login,
+            "A payload of 14 KB": replace(VISITS, template=body(experiment="large")),
         },
     )
     yield from timed({"bench": BENCH}, {"Two workers": VISITS}, workers=2)

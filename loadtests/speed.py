@@ -141,27 +141,25 @@ def main(
                 for load, measurement in measure(setup):
                     runs[server, load].append(astuple(measurement))
 
+    def ratio(dearer: tuple[str, str], cheaper: tuple[str, str], items: int = 1) -> str:
+        ratios = items * np.array(runs[dearer])[:, -1] / np.array(runs[cheaper])[:, -1]
+        return f"{np.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+
     def row(server: str, load: str) -> list[str]:
-        figures, ours = np.array(runs[server, load]), runs.get(("banditd", load))
-        rate, p50, p99, redis_cpu, cpu = np.median(figures, axis=0)
-        ratios = figures[:, -1] / np.array(ours)[:, -1] if ours and server != "banditd" else None
-        times = (
-            ""
-            if ratios is None
-            else f"{np.median(ratios):.1f}x ({min(ratios):.1f}-{max(ratios):.1f})"
-        )
+        rate, p50, p99, redis_cpu, cpu = np.median(runs[server, load], axis=0)
+        comparable = server != "banditd" and ("banditd", load) in runs
         return [
             f"{server}: {load}",
             f"{rate:,.0f}",
-            f"{p50:.1f}",
-            f"{p99:.1f}",
-            f"{cpu:.1f}",
-            f"{redis_cpu:.1f}",
-            times,
+            *(f"{each:.1f}" for each in (p50, p99, cpu, redis_cpu)),
+            ratio((server, load), ("banditd", load)) if comparable else "",
         ]
 
     headings = ["", "Requests/s", "p50 ms", "p99 ms", "CPU µs", "Redis's part", "Against banditd"]
     print_markdown(headings, (row(*key) for key in runs))
+    for load in (f"{BATCH} new users", f"{BATCH} rewards"):
+        times = ratio(("empty ASGI app", "any"), ("banditd", load), BATCH)
+        print(f"\nThe empty app's request against one of {load}: {times}")
     print("\nEvery request to banditd was counted, exactly once.")
 
 

@@ -29,6 +29,7 @@ class Load:
     template: str = json.dumps({"experiment": "bench", "user_id": USER})
     experiments: int = 1
     may_be_refused: bool = False
+    headers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def drive(url: str, load: Load, processes: Sequence[psutil.Process]) -> Measurem
     if not shutil.which("wrk"):
         sys.exit("This benchmark needs wrk: apt-get install wrk, or brew install wrk.")
     options = f"-t1 -c{load.connections} -d{LONGEST_RUN} --timeout {LONGEST_RUN}".split()
+    options += (f"--header={header}" for header in load.headers)
     arguments = (
         load.requests,
         load.items,
