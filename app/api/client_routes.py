@@ -13,7 +13,7 @@ from ..service.errors import RefusedError, ServerOnlyError, UnavailableError
 from ..service.messages import Assignment, AssignRequest, Receipt, RewardRequest
 from ..service.service import Service
 from .access import Identified, Role
-from .errors import Error, TooLargeError, documented, first_cause
+from .errors import Error, documented, first_cause
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_BATCH_BYTES = 1024 * 1024
@@ -43,7 +43,7 @@ class Batch(BaseModel, Generic[RequestT]):
             RequestT | SkipJsonSchema[Annotated[Any, AfterValidator(SetAside)]],
             Field(union_mode="left_to_right"),
         ]
-    ]
+    ] = Field(max_length=MAX_BATCH_ITEMS)
 
 
 class Answers(TypedDict, Generic[AnswerT]):
@@ -98,8 +98,6 @@ async def _answer_all(
     sender: SenderT,
 ) -> Answers[AnswerT]:
     """All items are queued before any is awaited, so they share their calls to Redis."""
-    if len(batch.items) > MAX_BATCH_ITEMS:
-        raise TooLargeError(f"The batch is over the limit of {MAX_BATCH_ITEMS:,} items.")
     queued: list[Awaitable[AnswerT] | RefusedError] = []
     for item in batch.items:
         try:

@@ -94,12 +94,16 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Error, "description": MEANINGS[status]} for status in statuses}
 
 
-def first_cause(invalid: ValidationError) -> InvalidError:
+def first_cause(invalid: ValidationError) -> RefusedError:
     """An unknown field goes first, since a misspelt field is also a missing one."""
     errors = invalid.errors(include_url=False, include_input=False)
     error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
     if error["type"] == "extra_forbidden":
         return InvalidError(f"The request has an unknown field, {quoted(str(error['loc'][-1]))}.")
+    if error["type"] == "too_long":
+        return TooLargeError(
+            f"The batch is over the limit of {error['ctx']['max_length']:,} items."
+        )
     field = path_of(error["loc"])
     template = CAUSES.get(error["type"])
     cause = template.format(**error.get("ctx", {})) if template else f"is wrong: {error['msg']}"
