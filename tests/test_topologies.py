@@ -2,8 +2,10 @@ import asyncio
 import gc
 import re
 import signal
+from contextlib import suppress
 
 import pytest
+import redis
 import trustme
 
 from banditd.store.errors import StoreUnavailableError
@@ -92,6 +94,25 @@ def test_after_a_sentinel_failover_every_confirmed_write_is_there(stack, tmp_pat
             == {u: a | {"status": "returning"} for u, a in first.items()}
         )
     )
+
+
+def test_a_promoted_replica_is_used_before_the_failover_is_over(stack, tmp_path):
+    group = stack.enter_context(Sentinels(tmp_path)).start()
+    leader = group.sentinels[0]
+
+    def start_failover():
+        with suppress(redis.ResponseError):  # until it has heard from a replica
+            return leader.execute_command("SENTINEL", "FAILOVER", "main")
+
+    async def check():
+        topology, old = topology_of(group.url), leader.sentinel_get_master_addr_by_name("main")
+        assert not await topology.rediscover()
+        eventually(start_failover)
+        eventually(lambda: leader.sentinel_get_master_addr_by_name("main") != old)
+        assert await topology.rediscover()
+        await topology.close()
+
+    asyncio.run(check())
 
 
 async def turns_that_survive_cancelling(work):

@@ -84,7 +84,7 @@ class Service:
                 (self.snapshot.publish_due_periods, TICK_SECONDS),
                 (self._publish_reading, TICK_SECONDS),
                 (self.readiness.check_writes, 1),
-                (self._link.rediscover, 1),
+                (self._link.rediscover, self._link.seconds_between_looks),
                 (self.readiness.inspect_redis_again, 30),
                 (self._finish_deletions, 30),
             )

@@ -55,6 +55,10 @@ class Link:
         return not self._probes
 
     @property
+    def seconds_between_looks(self) -> float:
+        return self._topology.seconds_between_looks
+
+    @property
     def serving_pages(self) -> bool:
         return time.monotonic() - self._last_request_at < 0.1
 

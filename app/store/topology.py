@@ -30,6 +30,8 @@ DISCOVERY: dict[str, Any] = BARE | {"socket_timeout": 1, "socket_connect_timeout
 class Topology:
     """One server. A node is a primary's name."""
 
+    seconds_between_looks = 1.0
+
     def __init__(self, url: str) -> None:
         self._pool = ConnectionPool(**(_options(url) | BARE))
 
@@ -53,13 +55,23 @@ class Topology:
 
 class _Sentinels(SentinelClient):
     async def discover_master(self, service_name: str) -> Any:
-        """Also the first step of every connection to the primary, which has a deadline."""
+        """redis-py reads SENTINEL MASTERS, which names the old primary until a failover is over.
+
+        So the Sentinel that answered, which it puts first, is also asked for the address by name.
+        """
         with _cancellable():
-            return await super().discover_master(service_name)
+            await super().discover_master(service_name)
+        with _cancellable():
+            address: Any = await self.sentinels[0].sentinel_get_master_addr_by_name(service_name)
+        if not address:
+            raise ConnectionError(f"the Sentinels no longer watch {service_name}")
+        return address[0].decode(), address[1]
 
 
 class Sentinel(Topology):
     """`redis+sentinel://[USER:PASSWORD@]HOST[:PORT],.../SERVICE[/DB][?sentinel_password=...]`"""
+
+    seconds_between_looks = 0.1  # a deposed primary does not say so, and what it takes is lost
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
