@@ -1,6 +1,7 @@
 import json
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -172,11 +173,13 @@ def test_the_best_arm_is_the_lowest_when_lower_is_better(service):
     assert service.arms("lower", "probability_best")["b"] > 0.999
 
 
-def test_a_batch_of_more_credits_than_may_wait_is_worked_through(serve):
+def test_batches_of_more_credits_than_may_wait_are_worked_through_side_by_side(serve):
     service = serve({f"e{number}": experiment() for number in range(110)})
-    service.assign_all("e7", users(1000))
-    receipts = service.reward_all(None, users(1000), metric="conversion")
-    assert [receipt["status"] for receipt in receipts] == ["recorded"] * 1000
+    groups = users(1000, "first"), users(1000, "second")
+    service.assign_all("e7", groups[0] + groups[1])
+    with ThreadPoolExecutor() as pool:
+        batches = pool.map(lambda each: service.reward_all(None, each, metric="conversion"), groups)
+    assert [receipt["status"] for batch in batches for receipt in batch] == ["recorded"] * 2000
 
 
 def test_a_worker_that_missed_a_change_of_metrics_asks_for_the_reward_again(serve):

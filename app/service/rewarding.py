@@ -1,7 +1,7 @@
 """Crediting a reward to the arms that its unit was given."""
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from ..config.parts import Metric
@@ -22,6 +22,7 @@ STATUSES: dict[int, RewardStatus] = {  # the best first
     units.UNASSIGNED: "unassigned",
 }
 MOST_WAITING = 100_000  # one reward is a credit in each experiment that has its metric
+MOST_SENDERS_PAST_LIMIT = 8
 
 
 class Rewarder:
@@ -29,6 +30,7 @@ class Rewarder:
         self._link = link
         self._snapshot = snapshot
         self._batcher = Batcher(self._credit_together, patient=True)
+        self._senders_past_limit = 0
 
     def reward(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
@@ -53,9 +55,6 @@ class Rewarder:
             return _combined([])
         event, value = _amount(experiments[0].metric(metric), request, from_server)  # they agree
 
-        def has_room() -> bool:
-            return self._batcher.waiting + len(experiments) <= MOST_WAITING
-
         def queue() -> Awaitable[Receipt]:
             pending = []
             for experiment in experiments:
@@ -64,13 +63,19 @@ class Rewarder:
                     pending.append(self._batcher.submit(experiment.metrics[metric], item))
             return _combined(pending)
 
-        async def queue_when_awaited() -> Receipt:
-            """By then, the earlier items of its batch have made room."""
-            if not has_room():
-                raise UnavailableError(f"Over {MOST_WAITING:,} credits are waiting")
-            return await queue()
+        if self._batcher.waiting + len(experiments) <= MOST_WAITING:
+            return queue()
+        return self._one_at_a_time(queue)
 
-        return queue() if has_room() else queue_when_awaited()
+    async def _one_at_a_time(self, queue: Callable[[], Awaitable[Receipt]]) -> Receipt:
+        """Queues when awaited. A batch awaits its items in turn, so it keeps its place for all."""
+        if self._senders_past_limit >= MOST_SENDERS_PAST_LIMIT:
+            raise UnavailableError(f"Over {MOST_WAITING:,} credits are waiting")
+        self._senders_past_limit += 1
+        try:
+            return await queue()
+        finally:
+            self._senders_past_limit -= 1
 
     async def _credit_together(
         self, metric: LiveMetric, items: list[tuple[bytes, units.Login | None]]
