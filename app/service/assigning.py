@@ -25,6 +25,7 @@ class Assigner:
     def __init__(self, link: Link, snapshot: Snapshot, meters: Meters) -> None:
         self._link, self._snapshot, self._meters = link, snapshot, meters
         self._batcher = Batcher(self._assign_together, patient=True)
+        self._linker = Batcher(self._link_together, patient=True)
 
     def assign(self, request: AssignRequest, user_agent: bytes) -> Awaitable[Assignment]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
@@ -51,15 +52,18 @@ class Assigner:
     ) -> Awaitable[Assignment]:
         """A pause or a winner must not split a visitor who logs in meanwhile."""
         answer = _overridden(experiment, force)
-        login = experiment.login(request) if force is None else None
+        if force is None and (login := experiment.login(request)):
+            return self._linker.submit(experiment, (login, answer))
+        answered = asyncio.get_running_loop().create_future()
+        answered.set_result(answer)
+        return answered
 
-        async def link_and_answer() -> Assignment:
-            if login:
-                with suppress(StoreError):
-                    await units.link_logins(self._link, experiment.keys, [login])
-            return answer
-
-        return asyncio.create_task(link_and_answer()) if login else link_and_answer()
+    async def _link_together(
+        self, experiment: LiveExperiment, items: list[tuple[units.Login, Assignment]]
+    ) -> list[Assignment]:
+        with suppress(StoreError):
+            await units.link_logins(self._link, experiment.keys, [login for login, _ in items])
+        return [answer for _, answer in items]
 
     async def _assign_together(
         self, experiment: LiveExperiment, visits: list[Visit]
