@@ -47,10 +47,13 @@ def test_a_bad_config_is_fatal_only_if_redis_has_no_good_one(store, serve, make_
     assert service.assign("e", "u1")["status"] == "new"
 
 
-def test_a_service_that_cannot_have_its_port_leaves_the_config_alone(store, serve, make_banditd):
+@pytest.mark.parametrize("options", [[], ["--host", "::", "--workers", "2"]])
+def test_a_service_that_cannot_have_its_port_leaves_the_config_alone(
+    store, serve, make_banditd, options
+):
     first = serve(EXPERIMENTS)
     second = make_banditd({"other": experiment()}, redis_url=store.url)
-    second.command += "--port", str(first.port)
+    second.command += "--port", str(first.port), *options
     assert f"--port {first.port}" in refusal(second)
     assert list(first.get("/config")["experiments"]) == ["e"]
 

@@ -51,7 +51,7 @@ def run_service(settings: Settings) -> None:
         if settings.workers > 1:
             meters = stack.enter_context(tempfile.TemporaryDirectory(prefix="banditd-meters-"))
             settings.meters_folder = Path(meters)
-        _require_free_port(settings.host, settings.port)
+        _require_free_port(settings)
         if not asyncio.run(_check_setup(settings)):
             stack.enter_context(_checking_setup_later(settings))
         settings.hand_to_workers()
@@ -86,12 +86,14 @@ def create_worker() -> ASGIApp:
     return application
 
 
-def _require_free_port(host: str, port: int) -> None:
+def _require_free_port(settings: Settings) -> None:
     """Before the config is applied, so that a service which cannot start changes nothing."""
+    host, port = settings.host, settings.port
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    both = host == "::" and settings.workers > 1  # as uvicorn then binds it
     try:
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
+        socket.create_server((host, port), family=family, dualstack_ipv6=both).close()
+    except (OSError, ValueError) as error:
         raise StartupError(f"Cannot listen at --host {host} --port {port}: {error}") from None
 
 
