@@ -190,7 +190,8 @@ def test_the_config_goes_back_in_as_it_came_out_whatever_its_characters(fleet):
     assert again.json() == {"version": 1, "applied": False, "changes": []}
 
 
-def test_a_url_that_is_not_banditd_is_named_as_the_cause(fleet):
-    command = [BANDITD, "report", "e", "--url", f"{fleet.url}/docs?"]
+@pytest.mark.parametrize("path", ["/docs", "/healthz"])
+def test_a_url_that_is_not_banditd_is_named_as_the_cause(fleet, path):
+    command = [BANDITD, "report", "e", "--url", f"{fleet.url}{path}?"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr.endswith("is it banditd?\n")) == (1, True)

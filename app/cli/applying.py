@@ -5,7 +5,7 @@ from pathlib import Path
 import typer
 
 from ..config.errors import printable
-from .remote import call
+from .remote import ask, call
 from .terminal import fail
 
 
@@ -22,15 +22,16 @@ def apply_config(url: str, config: Path | int, over: int | None, dry_run: bool) 
             f"version {config}",
             call(url, "ADMIN", "GET", "/config", params=wanted).content,
         )
-    result = call(
+    result = ask(
         url,
         "ADMIN",
         "PUT",
         "/config",
+        having="changes",
         content=content,
         params={"source": source, "dry_run": dry_run, "going_back": isinstance(config, int)},
         headers={} if over is None else {"if-match": f'"{over}"'},
-    ).json()
+    )
     for change in result["changes"]:
         typer.echo(printable(change))
     version = result["version"]

@@ -91,12 +91,13 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Print a running service's report. Uses BANDITD_ANALYST_TOKEN or BANDITD_ADMIN_TOKEN."""
-    from .remote import call
+    from .remote import ask
     from .report_table import print_report
 
     view = {"metric": metric, "segment": segment, "baseline": baseline}
     path = f"/experiments/{quote(name, safe='')}/report"
-    found = call(url, "ANALYST", "GET", path, params={k: v for k, v in view.items() if v}).json()
+    params = {key: value for key, value in view.items() if value}
+    found = ask(url, "ANALYST", "GET", path, having="verdict", params=params)
     (print_json if as_json else print_report)(found)
 
 

@@ -1,6 +1,7 @@
 """Calling a running service from a command."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,11 @@ from ..config.errors import printable
 from .terminal import fail
 
 TIMEOUT_SECONDS = 60
+
+
+def ask(url: str, role: str, method: str, path: str, having: str, **request: Any) -> dict[str, Any]:
+    """The JSON answer. `having` is a field by which to know it for banditd's."""
+    return _fields(url, call(url, role, method, path, **request), having)
 
 
 def call(url: str, role: str, method: str, path: str, **request: Any) -> httpx.Response:
@@ -29,12 +35,21 @@ def call(url: str, role: str, method: str, path: str, **request: Any) -> httpx.R
             else error
         )
         fail(f"No answer from banditd at --url {url}: {cause}")
-    if response.headers.get("content-type") not in ("application/json", "application/yaml"):
-        fail(f"{url} answered {response.status_code} {response.reason_phrase}; is it banditd?")
     if not response.is_success:
-        answer = response.json()
-        fail("\n".join(map(printable, answer.get("errors") or [str(answer.get("detail"))])))
+        refusal = _fields(url, response, "detail")
+        fail(
+            "\n".join(printable(str(each)) for each in refusal.get("errors") or [refusal["detail"]])
+        )
     return response
+
+
+def _fields(url: str, response: httpx.Response, having: str) -> dict[str, Any]:
+    answer = None
+    with suppress(ValueError):
+        answer = response.json()
+    if not isinstance(answer, dict) or having not in answer:
+        fail(f"{url} answered {response.status_code} {response.reason_phrase}; is it banditd?")
+    return answer
 
 
 def _token(url: str, role: str) -> str | None:
