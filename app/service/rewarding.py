@@ -33,7 +33,7 @@ class Rewarder:
         self._senders_past_limit = 0
 
     def reward(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
-        """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
+        """While there is room it queues at once, so a batch's items share their calls."""
         if (name := request.get("experiment")) is None:
             return self._reward_in_all(request, from_server)
         experiment = self._snapshot.find(name)

@@ -16,9 +16,9 @@ local ANSWER, RECORDED, DUPLICATE, LATE, UNASSIGNED = '<BH', 0, 1, 2, 3
 
 if redis.call('HGET', head, 'revision') ~= revision then return false end
 
-local now, log = clock(), math.log
+local now, band, log = clock(), bit.band, math.log
 local sets = lifetime > 0 and 2 or 1
-local metric_bit, next_bit, metric_byte = 2 ^ metric, 2 ^ (metric + 1), string.char(metric)
+local metric_bit, metric_byte = 2 ^ metric, string.char(metric)
 
 local tallies = {} -- by arm for recorded rewards, and by name for the others
 local function tally(name, amount)
@@ -28,7 +28,7 @@ end
 -- The arm of each cell, or false if the metric was not listed in its period.
 local arms = memo(function(cell)
   local _, arm, covered = plan_of(plan, cell)
-  return bit.band(covered, metric_bit) ~= 0 and arm
+  return band(covered, metric_bit) ~= 0 and arm
 end)
 
 -- Units with the same cell and segments are added up first: as in CELL, then their rewards' count.
@@ -53,7 +53,7 @@ local function credit(hash_index, record, unit, event, value)
   if is_sum then
     local field = unit .. metric_byte .. event
     if redis.call('HEXISTS', KEYS[hash_index + sets], field) == 1 then return DUPLICATE, arm end
-  elseif converted % next_bit >= metric_bit then
+  elseif band(converted, metric_bit) ~= 0 then
     return DUPLICATE, arm
   end
   local age = now - enrolled_at / 100
