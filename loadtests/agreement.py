@@ -13,8 +13,8 @@ from banditd.policies import Experiment
 from banditd.simulation.runs import simulate
 from banditd.simulation.scenario import Scenario
 from banditd.stats.table import DAY
+from harness.servers import Banditd
 from loadtests.rig import print_markdown
-from tests.servers import Banditd
 
 RATES = np.array([0.10, 0.12, 0.15])
 USERS, SECONDS, MEAN_DELAY = 12_000, 120, 2.0

@@ -10,11 +10,11 @@ from contextlib import ExitStack
 import httpx
 import numpy as np
 
-from loadtests.ledger import EXPERIMENTS, VIOLATIONS, audit, clients_of
+from harness.ledger import EXPERIMENTS, VIOLATIONS, audit, clients_of
+from harness.servers import DEFAULT_TIMEOUT, Banditd, eventually
 from loadtests.paced import assign_at
 from loadtests.rig import (
     BENCH,
-    DEFAULT_TIMEOUT,
     fresh_banditd,
     megabytes,
     print_markdown,
@@ -22,7 +22,6 @@ from loadtests.rig import (
     run_sections,
 )
 from loadtests.wrk import Load, drive
-from tests.servers import Banditd, eventually
 
 POLICIES = "thompson", "ucb1", "softmax", "epsilon_greedy", "fixed"
 

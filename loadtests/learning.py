@@ -9,7 +9,7 @@ import numpy as np
 import typer
 from scipy.stats import gmean
 
-from banditd.cli.plotting import draw_runs
+from banditd.cli.simulate.plotting import draw_runs
 from banditd.simulation.runs import CELLS_AT_ONCE
 from banditd.simulation.scenario import Scenario
 from loadtests.rig import print_markdown

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from harness.servers import Banditd
 from loadtests.rig import print_markdown
 from loadtests.upworthy import HeadlineTest, read_tests
-from tests.servers import Banditd
 
 BANDITS = "thompson", "epsilon_greedy", "softmax", "ucb1"
 WAVES = 30

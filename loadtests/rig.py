@@ -10,12 +10,11 @@ from typing import Any
 
 import psutil
 
-from banditd.store.private import SETTINGS as PRIVATE_REDIS
-from tests.servers import Banditd, Redis
+from banditd.server.private_redis import SETTINGS as PRIVATE_REDIS
+from harness.servers import DEFAULT_TIMEOUT, Banditd, Redis
 
 ARMS = ["a", "b", "c"]
 BENCH = {"arms": ARMS, "window": "1d"}
-DEFAULT_TIMEOUT = {"BANDITD_REDIS_TIMEOUT": ""}  # the tests' helper raises it
 
 
 @contextmanager

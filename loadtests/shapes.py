@@ -12,6 +12,8 @@ import numpy as np
 
 from banditd.stats.table import DAY
 from banditd.store import layout
+from harness.servers import BANDITD, TOKENS, Banditd, Redis, bearer
+from harness.time_travel import prefix_of
 from loadtests.paced import assign_at
 from loadtests.rig import (
     BENCH,
@@ -22,8 +24,6 @@ from loadtests.rig import (
     run_sections,
 )
 from loadtests.wrk import NEW, RECORDED, RETURNING, USER, Load, cpu_seconds, drive
-from tests.servers import BANDITD, TOKENS, Banditd, Redis, bearer
-from tests.time_travel import prefix_of
 
 MILLION = 1_000_000
 VISITS = Load("/assign", NEW, 100_000)

@@ -17,9 +17,9 @@ import numpy as np
 import typer
 from rich.console import Console
 
+from harness.servers import ROOT, Redis, Server, eventually, free_port
 from loadtests.rig import BENCH, fresh_banditd, fresh_redis, print_markdown, require_counted
 from loadtests.wrk import NEW, RECORDED, RETURNING, USER, Load, Measurement, drive
-from tests.servers import ROOT, Redis, Server, eventually, free_port
 
 BATCH = 100
 

@@ -12,7 +12,7 @@ import pytest
 
 from banditd.config.loading import parse_config
 from banditd.policies import Config
-from tests.servers import BANDITD, ROOT, bearer, eventually
+from harness.servers import BANDITD, ROOT, bearer, eventually
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = {"BANDITD_CONFIG": str(ROOT / "examples/banditd.yaml"), "BANDITD_CORS_ORIGINS": "*"}

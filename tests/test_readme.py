@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.servers import BANDITD, ROOT, eventually
+from harness.servers import BANDITD, ROOT, eventually
 from tests.test_docs import blocks
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from ..service.errors import RefusedError
+from ..errors import RefusedError
 from .errors import ForbiddenError, UnauthenticatedError
 
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ValidationError
 
+from ..catalog.document import Applied, Version
 from ..config.loading import MAX_CONFIG_BYTES
-from ..service.configuring import Applied, Version
-from ..service.errors import InvalidError
-from ..service.messages import Erasure, ForgetRequest
-from ..service.service import Service
+from ..errors import InvalidError
+from ..schemas.traffic import Erasure, ForgetRequest
+from ..worker.worker import Service
 from .access import require_admin
 from .bodies import read_body
 from .client_routes import MAX_BODY_BYTES

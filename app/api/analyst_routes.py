@@ -9,11 +9,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from ..service.reporting.history import build_history
-from ..service.reporting.models import History, Impact, Report, Summary
-from ..service.reporting.report import build_report
-from ..service.reporting.spreadsheet import report_csv
-from ..service.service import Service
+from ..analysis.history import build_history
+from ..analysis.report import build_report
+from ..reports.spreadsheet import report_csv
+from ..schemas.reports import History, Impact, Report, Summary
+from ..worker.worker import Service
 from .access import require_analyst
 from .errors import documented
 

@@ -10,7 +10,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..service.service import Service
+from ..worker.worker import Service
 from . import ofrep
 from .access import Access
 from .admin_routes import admin_routes

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, 
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
-from ..service.errors import RefusedError, ServerOnlyError, UnavailableError
-from ..service.messages import Assignment, AssignRequest, Receipt, RewardRequest
-from ..service.service import Service
+from ..errors import RefusedError, ServerOnlyError, UnavailableError
+from ..schemas.traffic import Assignment, AssignRequest, Receipt, RewardRequest
+from ..worker.worker import Service
 from .access import Identified, Role
 from .errors import Error, documented, first_cause
 

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from ..config.errors import ConfigError, as_cause, path_of
-from ..service.errors import (
+from ..errors import (
     ConflictError,
     InvalidError,
     MissingIdError,
@@ -22,7 +22,7 @@ from ..service.errors import (
     VersionMismatchError,
     quoted,
 )
-from ..service.examples import example
+from ..schemas.examples import example
 
 
 @example(detail="There is no experiment 'chekout'.")

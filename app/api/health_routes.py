@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from ..service.readiness import Health
-from ..service.service import Service
+from ..worker.health import Health
+from ..worker.worker import Service
 
 
 def health_routes(service: Service) -> APIRouter:

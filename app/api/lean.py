@@ -15,8 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from ..service.errors import RefusedError, UnavailableError
-from ..service.meters import Meters
+from ..errors import RefusedError, UnavailableError
+from ..worker.measurements import Meters
 from .access import Access, Caller, Role
 from .bodies import read_body
 from .errors import HEADERS, STATUSES, first_cause

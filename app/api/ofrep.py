@@ -12,10 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.types import Scope
 from typing_extensions import TypedDict
 
-from ..service.errors import InvalidError, MissingIdError, NotFoundError, RefusedError
-from ..service.examples import example
-from ..service.messages import AssignRequest, AssignStatus
-from ..service.service import Service
+from ..errors import InvalidError, MissingIdError, NotFoundError, RefusedError
+from ..schemas.examples import example
+from ..schemas.traffic import AssignRequest, AssignStatus
+from ..worker.worker import Service
 from .access import Caller, Identified
 from .client_routes import ASSIGN_REQUEST, UserAgent
 from .errors import MEANINGS, STATUSES, UnparsableError, first_cause

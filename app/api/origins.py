@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ..service.errors import quoted
+from ..errors import quoted
 from .errors import ForbiddenError
 
 Headers = list[tuple[bytes, bytes]]

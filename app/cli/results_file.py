@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from ..service.errors import quoted
-from ..service.reporting.models import Result
+from ..errors import quoted
+from ..schemas.reports import Result
 
 REQUIRED = "experiment", "effect", "se"
 SEPARATORS = ",;\t|"

@@ -1,1 +1,1 @@
-"""Everything that is kept, and how it lies in Redis. docs/storage.md describes the format."""
+"""The data format in Redis, and the scripts that read and write it."""

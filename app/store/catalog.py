@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .errors import StoreUnfitError
+from ..redis_client.client import PROBE, Link
+from ..redis_client.errors import StoreUnfitError
+from ..redis_client.scripts import Argument, Call, Script, mapping_of, seconds_of
 from .layout import FORMAT
-from .link import PROBE, Link
-from .scripts import Argument, Call, Script, mapping_of, seconds_of
 
 READ = Script("read_catalog")
 READ_HASH = Script("read_hash")

@@ -2,10 +2,10 @@
 
 from itertools import chain, islice
 
-from .batching import MAX_BATCH
+from ..redis_client.batching import MAX_BATCH
+from ..redis_client.client import Link
+from ..redis_client.scripts import Call, Script
 from .layout import UNIT_HASHES, Keys, hash_keys
-from .link import Link
-from .scripts import Call, Script
 from .units import look_up
 
 FORGET = Script("forget")

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..redis_client.client import Link
+from ..redis_client.scripts import Argument, Call, Script, mapping_of, seconds_of
 from . import layout
 from .layout import Keys
-from .link import Link
-from .scripts import Argument, Call, Script, mapping_of, seconds_of
 
 READ = Script("read_experiment")
 OPEN = Script("open_period")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..redis_client.client import Link
+from ..redis_client.scripts import Call, Script
 from .layout import UNIT_HASHES, Keys
-from .link import Link
-from .scripts import Call, Script
 
 SCAN = Script("scan_units")
 

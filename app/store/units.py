@@ -5,10 +5,10 @@ import struct
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Final, NamedTuple
 
-from .batching import MAX_BATCH
+from ..redis_client.batching import MAX_BATCH
+from ..redis_client.client import Lane, Link
+from ..redis_client.scripts import Call, Script
 from .layout import Keys, hash_keys
-from .link import Lane, Link
-from .scripts import Call, Script
 
 ASSIGN = Script("assign")
 LOOK_UP = Script("assign", read_only=True)

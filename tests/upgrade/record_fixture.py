@@ -9,9 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.builders import REVENUE, experiment, users
-from tests.servers import Banditd, Redis
-from tests.time_travel import pass_time
+from harness.builders import REVENUE, experiment, users
+from harness.servers import Banditd, Redis
+from harness.time_travel import pass_time
 
 METRICS = ["click", REVENUE]
 FIRST = {

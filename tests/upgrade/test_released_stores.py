@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from tests.servers import Banditd, Redis
+from harness.servers import Banditd, Redis
 
 FIXTURES = sorted(Path(__file__).parent.glob("format-*.json.gz"))
 FREE_TO_CHANGE = {"weight", "reason"}  # the policy goes on learning, and wording may improve

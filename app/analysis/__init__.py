@@ -1,0 +1,1 @@
+"""What counts say: the report, the verdict, history and impact. No I/O."""

@@ -1,0 +1,100 @@
+"""Cumulative impact: results grouped so that only comparable ones are pooled."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ..schemas.reports import Group, Impact, LeftOut, Result, ShrunkenResult
+from ..stats.impact import total_effect
+from ..stats.intervals import pair_sums, pairwise_ratios
+from ..stats.sample_ratio import check_sample_ratio
+from .observations import View
+
+FEWEST_TO_TRUST = 10
+MOST_VALUES_LISTED = 4
+
+
+def impact_of(results: Iterable[Result], by: str | None) -> Impact:
+    """Different metrics are never pooled, nor are one metric's opposite directions."""
+
+    def value(result: Result) -> str:
+        return ({"metric": result.metric} | result.tags).get(by or "") or ""
+
+    groups = defaultdict(list)
+    for result in results:
+        groups[
+            (result.metric or "").casefold(), result.better or "", value(result).casefold()
+        ].append(result)
+    return Impact(
+        groups=[_group(value(each[0]) or None, each) for _, each in sorted(groups.items())]
+    )
+
+
+def results_of(view: View) -> list[Result] | LeftOut:
+    """Every arm against the control, as a log ratio. Picking the best would hide the losers."""
+    experiment, entry = view.experiment, view.experiment.entry
+    if check_sample_ratio(view.table).alarm:
+        return LeftOut(experiment=experiment.name, reason="Its units do not match its weights.")
+    control = view.columns[entry.tested_control or view.baseline]
+    # One that was stopped within its first window, as losers often are, has no comparable periods.
+    table = (
+        view.comparable if (view.comparable.totals * view.comparable.weights).any() else view.table
+    )
+    ratios = pairwise_ratios(pair_sums(table), table.measure)
+    estimates = ratios.estimate[:, control]
+    arms = {
+        n: arm for n, arm in view.columns.items() if arm != control and 0 < estimates[arm] < np.inf
+    }
+    return [
+        Result(
+            experiment=experiment.name,
+            arm=name,
+            treatments=len(arms),
+            metric=view.metric.name,
+            better=view.metric.better,
+            effect=np.log(estimates[arm]),
+            se=ratios.information[arm, control] ** -0.5,
+            shipped=name == entry.shipped,
+            tags=experiment.definition.tags,
+        )
+        for name, arm in arms.items()
+    ] or LeftOut(
+        experiment=experiment.name, reason="It needs rewards on the control and on another arm."
+    )
+
+
+def _group(value: str | None, results: Sequence[Result]) -> Group:
+    effects, errors = np.array([(result.effect, result.se) for result in results]).T
+    shipped = np.array([result.shipped for result in results])
+    says = np.array([1 / result.treatments for result in results])
+    total, experiments = total_effect(effects, errors, shipped, says), round(says.sum())
+    return Group(
+        group=value,
+        metric=results[0].metric,
+        better=results[0].better,
+        experiments=experiments,
+        shipped=int(shipped.sum()),
+        naive=effects[shipped].sum(),
+        estimate=total.estimate,
+        low=total.low,
+        high=total.high,
+        notes=list(_notes(results, experiments)),
+        results=[
+            ShrunkenResult(**dict(result), shrunken=shrunken)
+            for result, shrunken in zip(results, total.shrunken.tolist(), strict=True)
+        ],
+    )
+
+
+def _notes(results: Sequence[Result], experiments: int) -> Iterator[str]:
+    if experiments < FEWEST_TO_TRUST:
+        yield f"With fewer than {FEWEST_TO_TRUST} experiments, the correction is rough."
+    if all(result.shipped for result in results):
+        yield "All of these were shipped. If losers were left out, the estimate is still too high."
+    for tag in sorted({tag for result in results for tag in result.tags}):
+        values = sorted({result.tags.get(tag, "").casefold() or "none" for result in results})
+        if len(values) > 1:
+            listed = ", ".join(values[:MOST_VALUES_LISTED])
+            listed += ", ..." if len(values) > MOST_VALUES_LISTED else ""
+            yield f"These differ in {tag} ({listed}); if that matters, group by it."

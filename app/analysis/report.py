@@ -1,0 +1,120 @@
+"""The report: an experiment's counts, and what they say about each arm."""
+
+import numpy as np
+
+from ..schemas.reports import ArmReport, Checks, Curve, Report
+from ..stats import pooled
+from ..stats.beliefs import Beliefs
+from ..stats.sample_ratio import check_sample_ratio
+from ..stats.table import Floats, Indexes, per_arm, per_period, ratio
+from .observations import View
+from .verdict import verdict_of
+
+
+def build_report(view: View, with_curves: bool = False) -> Report:
+    experiment, table, head = view.experiment, view.table, view.counts.head
+    sample_ratio = check_sample_ratio(table)
+    return Report(
+        experiment=experiment.name,
+        status=experiment.status,
+        winner=experiment.definition.winner,
+        policy=experiment.definition.policy.name,
+        metric=view.metric.name,
+        kind=view.metric.kind,
+        better=view.metric.better,
+        segment=view.segment,
+        exploratory=view.exploratory,
+        baseline=view.baseline,
+        units=int(table.units.sum()),
+        pending_units=int(table.units[~table.mature].sum()),
+        arms=_arm_reports(view, with_curves),
+        verdict=verdict_of(view, sample_ratio),
+        gain_over_even_split=_gain_over_even_split(view),
+        checks=Checks(
+            sample_ratio=sample_ratio,
+            speeds_differ=view.speeds_differ,
+            late_rewards=head.tally("late", view.metric_index),
+            capped_rewards=head.tally("capped", view.metric_index),
+            unassigned_rewards=head.tally("unassigned", view.metric_index),
+        ),
+    )
+
+
+def _arm_reports(view: View, with_curves: bool) -> list[ArmReport]:
+    table, experiment, beliefs = view.table, view.experiment, view.beliefs
+    labels = {arm.name: arm.label for arm in experiment.definition.arms}
+    units, conversions, totals = map(per_arm, (table.units, table.conversions, table.totals))
+    alpha, beta = pooled.beta_counts(table, view.priors)
+    weights = experiment.shown_weights(view.counts.head)
+    lifts = view.lifts(view.comparable)
+
+    # An arm that nobody saw has only its prior, under which it would look very promising.
+    measured = np.flatnonzero(per_arm(beliefs.table.units))
+    rivals = measured[view.live[measured]]
+    rates = _by_column(measured, beliefs.means[measured])
+    curves = (
+        _curves(beliefs.among(measured)) if with_curves and beliefs.table.all_rewards > 0 else {}
+    )
+    chances, losses, beats = {}, {}, {}
+    if len(rivals) > 1 and beliefs.table.all_rewards > 0:
+        posterior = beliefs.posterior.among(rivals)
+        chances = _by_column(rivals, posterior.probability_best())
+        losses = _by_column(rivals, posterior.expected_loss())
+        pairs = beliefs.posterior.among(measured).beats()
+        beats = {
+            arm: _by_column(measured, row)
+            for arm, row in zip(measured.tolist(), pairs, strict=True)
+        }
+
+    return [
+        ArmReport(
+            name=name,
+            label=labels.get(name),
+            retired=name not in labels,
+            weight=weights[arm],
+            units=int(units[arm]),
+            conversions=int(conversions[arm]),
+            total=totals[arm],
+            alpha=alpha[arm] if table.measure.binary else None,
+            beta=beta[arm] if table.measure.binary else None,
+            observed_rate=totals[arm] / units[arm] if units[arm] else None,
+            rate=rates.get(arm),
+            probability_best=chances.get(arm),
+            expected_loss=losses.get(arm),
+            beats={
+                other_name: beats.get(arm, {}).get(other)
+                for other_name, other in view.columns.items()
+                if other != arm
+            },
+            lift=lifts[name],
+            curve=curves.get(arm),
+        )
+        for name, arm in view.columns.items()
+    ]
+
+
+def _curves(beliefs: Beliefs) -> dict[int, Curve]:
+    offsets, densities = beliefs.posterior.curves()
+    rates = beliefs.means[:, None] + beliefs.table.measure.sign * offsets
+    rising = slice(None, None, int(beliefs.table.measure.sign))
+    return {
+        int(arm): Curve(rates=own[rising].tolist(), densities=density[rising].tolist())
+        for arm, own, density in zip(beliefs.arms, rates, densities, strict=True)
+    }
+
+
+def _by_column(arms: Indexes, figures: Floats) -> dict[int, float]:
+    return dict(zip(arms.tolist(), figures.tolist(), strict=True))
+
+
+def _gain_over_even_split(view: View) -> float | None:
+    """Against giving each period's units evenly to its live arms, at the estimated rates."""
+    table, beliefs = view.table, view.beliefs
+    if not beliefs.table.all_rewards > 0:
+        return None
+    live = view.counts.plan["listed"] & (per_arm(beliefs.table.units) > 0)
+    even_rates = ratio(per_period(live, beliefs.means), live.sum(axis=-1))
+    units = table.units * live
+    return table.measure.sign * float(
+        per_arm(units) @ beliefs.means - per_period(units) @ even_rates
+    )

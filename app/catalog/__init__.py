@@ -1,0 +1,1 @@
+"""Which experiments exist: their records, and the ways to change them."""

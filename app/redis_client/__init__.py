@@ -1,0 +1,1 @@
+"""Reaching Redis: connections, topology, batching and replicas. It knows no data format."""

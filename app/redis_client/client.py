@@ -1,0 +1,219 @@
+"""The way to Redis. Calls made together share a pipeline, and a failed node is not waited for."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from redis import exceptions
+
+from .batching import Batcher
+from .connection import Command, Wire
+from .errors import StoreUnavailableError, StoreUnfitError
+from .scripts import Call, Script
+from .server_info import ServerInfo, parse_info
+from .topology import ONLY_NODE, Cluster, topology_of
+
+log = logging.getLogger(__name__)
+
+PROBE = Script("probe")
+
+BACKGROUND_SECONDS = 5.0
+PROBE_PAUSE_SECONDS = 0.1
+SECONDS_BETWEEN_REFUSAL_LOGS = 10
+
+# Each lane has its own connection to each node, so that no request queues behind a large read.
+# What callers are promised, "requests" and "admin", waits for replicas if that is set.
+Lane = Literal["requests", "lookups", "admin", "background"]
+
+FAILURES = exceptions.RedisError, exceptions.RedisClusterException, OSError
+
+
+@dataclass(frozen=True)
+class RedisSettings:
+    url: str
+    timeout: float = 0.4  # for what a page is waiting for
+    replicas: int = 0  # how many must have a write before it is acknowledged
+
+
+class Link:
+    def __init__(self, settings: RedisSettings, on_round_trip: Callable[[float], None]) -> None:
+        self.settings, self._on_round_trip = settings, on_round_trip
+        self._topology = topology_of(settings.url)
+        self._pipelines: Batcher[tuple[str, Lane], Call, Any] = Batcher(self._run)
+        self._wires: dict[tuple[str, Lane], Wire] = {}
+        self._probes: dict[str, asyncio.Task[None]] = {}  # one for each node that is down
+        self._unawaited: set[asyncio.Task[None]] = set()
+        self._quiet_until = self._last_request_at = 0.0
+
+    @property
+    def all_nodes_up(self) -> bool:
+        return not self._probes
+
+    @property
+    def seconds_between_looks(self) -> float:
+        return self._topology.seconds_between_looks
+
+    @property
+    def serving_pages(self) -> bool:
+        return time.monotonic() - self._last_request_at < 0.1
+
+    async def connect(self) -> list[ServerInfo]:
+        """Find out what is at the URL, and ask each primary about itself."""
+        try:
+            if not isinstance(self._topology, Cluster):
+                if not (server := await self._info(ONLY_NODE)).clustered:
+                    return [server]
+                self._topology = Cluster(self.settings.url)
+            await self._topology.rediscover()
+        except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
+            raise StoreUnfitError(f"Redis refused the credentials in its URL: {error}") from None
+        except FAILURES as error:
+            raise StoreUnavailableError(_describe(error)) from error
+        servers = []
+        for node in self._topology.nodes():
+            with suppress(*FAILURES):  # a shard that is down costs only its own experiments
+                servers.append(await self._info(node))
+        return servers
+
+    def call(self, call: Call, lane: Lane = "background") -> Awaitable[Any]:
+        try:
+            node = self._topology.node_for(call.keys[0])
+        except FAILURES as error:
+            raise StoreUnavailableError(_describe(error)) from error
+        return self._pipelines.submit((node, lane), call)
+
+    async def within_timeout(self, work: Coroutine[Any, Any, None]) -> None:
+        """Wait for background work no longer than a page can. It goes on either way."""
+        task = asyncio.create_task(work)
+        self._unawaited.add(task)
+        task.add_done_callback(self._forget)
+        async with asyncio.timeout(self.settings.timeout):
+            await asyncio.shield(task)
+
+    async def rediscover(self) -> None:
+        with suppress(*FAILURES):
+            if await self._topology.rediscover():
+                for wire in self._wires.values():
+                    wire.outdated = True
+
+    async def close(self) -> None:
+        for probe in self._probes.values():
+            probe.cancel()
+        for wire in self._wires.values():
+            await wire.close()
+        await self._topology.close()
+
+    async def _run(self, target: tuple[str, Lane], calls: list[Call]) -> Sequence[Any]:
+        node, lane = target
+        if lane == "requests":
+            self._last_request_at = time.monotonic()
+        if node in self._probes:
+            raise StoreUnavailableError(f"{node} is not answering")
+        try:
+            replies = await self._send(target, calls, cached=True)
+            if unknown := _indexes_of(exceptions.NoScriptError, replies):
+                # These did not run. EVAL runs them, and fills this node's cache again.
+                resent = await self._send(target, [calls[i] for i in unknown], cached=False)
+                _replace(replies, unknown, resent)
+        except FAILURES as error:
+            if node not in self._probes:
+                cause = _describe(error)
+                log.error("%s is not answering: %s", node, cause, extra={"event": "redis_down"})
+                self._probes[node] = asyncio.create_task(self._probe(node))
+            raise StoreUnavailableError(_describe(error)) from error
+        if moved := _indexes_of(exceptions.MovedError, replies):
+            await self.rediscover()
+            moved = [i for i in moved if self._topology.node_for(calls[i].keys[0]) != node]
+            again = (self.call(calls[index], lane) for index in moved)
+            _replace(replies, moved, await asyncio.gather(*again, return_exceptions=True))
+        return [self._refused(each) if isinstance(each, Exception) else each for each in replies]
+
+    async def _send(self, target: tuple[str, Lane], calls: list[Call], cached: bool) -> list[Any]:
+        node, lane = target
+        wire = self._wires.get(target)
+        if wire is None:
+            seconds = (
+                self.settings.timeout if lane in ("requests", "lookups") else BACKGROUND_SECONDS
+            )
+            wire = self._wires[target] = self._new_wire(node, seconds)
+        commands: list[Command] = [
+            ("EVALSHA", script.sha, len(keys), *keys, *arguments)
+            if cached
+            else ("EVAL", script.source, len(keys), *keys, *arguments)
+            for script, keys, arguments in calls
+        ]
+        replicas = self.settings.replicas if lane in ("requests", "admin") else 0
+        if replicas:
+            # WAIT covers this connection's last write. A duplicate makes none, so make one.
+            commands.append(("SET", calls[0].keys[0] + b":replicated", "", "PX", 1))
+            commands.append(("WAIT", replicas, max(1, int(self.settings.timeout * 400))))
+        started = time.perf_counter()
+        replies = await wire.exchange(commands)
+        self._on_round_trip(time.perf_counter() - started)
+        if replicas:
+            *replies, marked, confirmed = replies
+            if marked != b"OK" or not isinstance(confirmed, int) or confirmed < replicas:
+                unconfirmed = exceptions.ResponseError("too few replicas confirmed the write")
+                return [each if isinstance(each, Exception) else unconfirmed for each in replies]
+        return replies
+
+    async def _probe(self, node: str) -> None:
+        """Until the node answers again, or its slots have gone to another."""
+        try:
+            while node in self._topology.nodes():
+                # Not PING, which a Redis that has paused its writes for a failover answers.
+                with suppress(*FAILURES):
+                    await self._ask(node, ("EVAL", PROBE.source, 0), seconds=1)
+                    break
+                await asyncio.sleep(PROBE_PAUSE_SECONDS)
+                await self.rediscover()
+            log.info("%s answers again, or has been replaced", node, extra={"event": "redis_up"})
+        finally:
+            del self._probes[node]
+
+    async def _info(self, node: str) -> ServerInfo:
+        reply = await self._ask(node, ("INFO",), seconds=2)
+        if isinstance(reply, Exception):
+            raise reply
+        return parse_info(reply)
+
+    async def _ask(self, node: str, command: Command, seconds: float) -> Any:
+        wire = self._new_wire(node, seconds)
+        try:
+            return (await wire.exchange([command]))[0]
+        finally:
+            await wire.close()
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._unawaited.discard(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio logs a failure that came after the page stopped waiting
+
+    def _new_wire(self, node: str, seconds: float) -> Wire:
+        return Wire(
+            partial(self._topology.new_connection, node), max(seconds, self.settings.timeout)
+        )
+
+    def _refused(self, error: Exception) -> StoreUnavailableError:
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + SECONDS_BETWEEN_REFUSAL_LOGS
+            log.error("Redis refuses calls: %s", _describe(error), extra={"event": "redis_refuses"})
+        return StoreUnavailableError(_describe(error))
+
+
+def _describe(error: Exception) -> str:
+    return str(error) or "timed out"
+
+
+def _indexes_of(kind: type[Exception], replies: list[Any]) -> list[int]:
+    return [index for index, reply in enumerate(replies) if isinstance(reply, kind)]
+
+
+def _replace(replies: list[Any], indexes: list[int], newer: Sequence[Any]) -> None:
+    for index, reply in zip(indexes, newer, strict=True):
+        replies[index] = reply

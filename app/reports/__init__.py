@@ -1,0 +1,1 @@
+"""Reading stored counts and units for analysts."""

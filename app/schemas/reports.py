@@ -1,0 +1,194 @@
+"""The shapes of what analysts get. What cannot be computed yet is null."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from typing_extensions import TypedDict
+
+from ..stats.sample_ratio import SampleRatio
+from .examples import example
+
+
+@example(estimate=0.21, low=0.02, high=0.44)
+class Lift(TypedDict):
+    """Against the baseline, on mature periods. The 95% interval holds at all looks together."""
+
+    estimate: float | None
+    low: float
+    high: float | None
+
+
+class Curve(TypedDict):
+    """The posterior density of an arm's rate."""
+
+    rates: list[float]
+    densities: list[float]
+
+
+@example(
+    name="green",
+    label=None,
+    retired=False,
+    weight=0.74,
+    units=15000,
+    conversions=900,
+    total=900,
+    alpha=901,
+    beta=14101,
+    observed_rate=0.06,
+    rate=0.0607,
+    probability_best=0.998,
+    expected_loss=0.00001,
+    beats={"control": 0.998},
+    lift={"estimate": 0.21, "low": 0.02, "high": 0.44},
+    curve=None,
+)
+class ArmReport(BaseModel):
+    name: str
+    label: str | None
+    retired: bool
+    weight: float = Field(description="Its share of new units now.")
+    units: int
+    conversions: int = Field(description="Units with a reward above 0.")
+    total: float = Field(description="The sum of the rewards.")
+    alpha: float | None = Field(description="The prior's alpha plus conversions; null for a sum.")
+    beta: float | None = Field(description="The prior's beta plus the other units.")
+    observed_rate: float | None = Field(description="total / units. Biased once weights move.")
+    rate: float | None = Field(description="The estimated reward per unit, free of that bias.")
+    probability_best: float | None = Field(description="Not a rule for when to stop.")
+    expected_loss: float | None = Field(description="The expected gap to the best arm's rate.")
+    beats: dict[str, float | None] = Field(description="Its chance of beating each other arm.")
+    lift: Lift | None
+    curve: Curve | None = Field(description="Only with `curves=true`.")
+
+
+@example(state="winner", arm="green", reason="green beats every other arm, by at least 2%.")
+class Verdict(BaseModel):
+    state: Literal["collecting", "good_enough", "winner"]
+    arm: str | None = None
+    reason: str
+
+
+class Checks(BaseModel):
+    sample_ratio: SampleRatio
+    speeds_differ: bool = Field(description="If so, estimates use only mature periods.")
+    late_rewards: int
+    capped_rewards: int
+    unassigned_rewards: int
+
+
+class Report(BaseModel):
+    experiment: str
+    status: str
+    winner: str | None = Field(description="The arm that the config has shipped.")
+    policy: str
+    metric: str
+    kind: str
+    better: str
+    segment: str | None
+    exploratory: bool = Field(description="True for any view but the primary metric on all units.")
+    baseline: str
+    units: int
+    pending_units: int = Field(description="Units of periods in which rewards can still count.")
+    arms: list[ArmReport]
+    verdict: Verdict
+    gain_over_even_split: float | None
+    checks: Checks
+
+
+class Summary(BaseModel):
+    name: str
+    description: str | None
+    status: str
+    winner: str | None
+    policy: str
+    unit: str
+    arms: list[str]
+    control: str
+    primary: str
+    metrics: list[str]
+    segments: list[str]
+    tags: dict[str, str]
+
+
+@example(
+    start="2027-01-02T09:30:00Z",
+    mature=True,
+    weights={"a": 0.2, "b": 0.8},
+    units={"a": 19, "b": 81},
+    conversions={"a": 1, "b": 6},
+    totals={"a": 1, "b": 6},
+)
+class Period(TypedDict):
+    """Each mapping is by arm. A reward is counted in the period in which its unit entered."""
+
+    start: datetime
+    mature: bool
+    weights: dict[str, float]
+    units: dict[str, int]
+    conversions: dict[str, int]
+    totals: dict[str, float]
+
+
+class Day(TypedDict):
+    """The units whose periods ended on one date, in UTC."""
+
+    date: date
+    units: dict[str, int]
+    lift: dict[str, Lift | None]
+
+
+class History(TypedDict):
+    experiment: str
+    metric: str
+    segment: str | None
+    baseline: str
+    now: datetime
+    periods: list[Period]
+    days: list[Day]
+
+
+class Result(BaseModel):
+    """One treatment against its control."""
+
+    experiment: str
+    arm: str | None = None
+    treatments: int = Field(default=1, description="How many share its control.")
+    metric: str | None = None
+    better: str | None = None
+    effect: float
+    se: float
+    shipped: bool
+    tags: dict[str, str] = Field(default={})
+
+
+@example(
+    experiment="checkout-button", arm="green", effect=0.19, se=0.06, shipped=True, shrunken=0.14
+)
+class ShrunkenResult(Result):
+    shrunken: float
+
+
+class Group(BaseModel):
+    group: str | None = Field(description="Its value of the tag or column; null if there is none.")
+    metric: str | None
+    better: str | None
+    experiments: int
+    shipped: int
+    naive: float = Field(description="The plain sum of the shipped effects, which overstates.")
+    estimate: float
+    low: float
+    high: float
+    notes: list[str]
+    results: list[ShrunkenResult]
+
+
+class LeftOut(BaseModel):
+    experiment: str
+    reason: str
+
+
+class Impact(BaseModel):
+    groups: list[Group]
+    left_out: list[LeftOut] = Field(default=[], description="Finished, but not counted.")

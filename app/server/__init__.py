@@ -1,0 +1,1 @@
+"""Running a process: settings, logs, uvicorn and its protocol, and the private Redis."""

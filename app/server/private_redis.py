@@ -1,0 +1,167 @@
+"""The private Redis: a durable server on a unix socket, which lives as long as the service."""
+
+import fcntl
+import logging
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+import redis
+
+from ..redis_client.errors import StoreUnfitError
+from .redis_program import find_server
+
+log = logging.getLogger(__name__)
+
+SETTINGS = {
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "maxmemory-policy": "noeviction",
+    "hash-max-listpack-entries": "4096",
+    "save": "",
+    # Redis and Valkey cannot read each other's newer snapshots, and PATH may offer either.
+    "aof-use-rdb-preamble": "no",
+}
+SECONDS_TO_LEAVE = 30
+LONGEST_BACKOFF = 10
+POLL_SECONDS = 0.02
+
+
+@contextmanager
+def private_redis(folder: Path) -> Iterator[str]:
+    """Run a Redis with its data in `folder`, and give its URL."""
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            service_lock = stack.enter_context((folder / "service.lock").open("a"))
+            server_lock = stack.enter_context((folder / "redis.lock").open("a+"))
+        except OSError as error:
+            raise StoreUnfitError(
+                f"Cannot keep data in {folder}: {error.strerror}. "
+                "Pass another --data-dir, or a --redis-url (BANDITD_REDIS_URL)."
+            ) from None
+        if not _try_lock(service_lock):
+            raise StoreUnfitError(
+                f"Another banditd is using the data folder {folder}. "
+                "Stop it, or pass another --data-dir."
+            )
+        program = find_server()
+        _replace_survivor(server_lock)
+
+        # Not in the data folder or TMPDIR, which may be longer than a socket's path can be.
+        socket_folder = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="banditd-", dir="/tmp")
+        )
+        socket = Path(socket_folder, "redis.sock")
+        server_lock.truncate(0)
+        print(socket, file=server_lock, flush=True)
+
+        server = _Server(program, folder, socket, server_lock)
+        stack.callback(server.stop)
+        server.wait_until_loaded()
+        server.keep_running()
+        yield f"unix://{socket}"
+
+
+class _Server:
+    def __init__(self, program: Path, folder: Path, socket: Path, lock: TextIO) -> None:
+        self._folder, self._socket, self._lock = folder, socket, lock
+        self._log_path = folder / "redis.log"
+        options = {"port": "0", "unixsocket": str(socket), **SETTINGS}
+        self._command = [str(program.absolute())]
+        for name, value in options.items():
+            self._command += f"--{name}", value
+        self._stopping = threading.Event()
+        self._changing = threading.Lock()
+        self._process = self._spawn()
+
+    def wait_until_loaded(self) -> None:
+        with _client(self._socket) as client:
+            while self._process.poll() is None:
+                with suppress(redis.ConnectionError, redis.TimeoutError):
+                    client.ping()
+                    return
+                time.sleep(POLL_SECONDS)
+        last_words = self._log_path.read_text(errors="replace").splitlines()[-3:]
+        raise StoreUnfitError(
+            "\n".join([f"Redis did not start. {self._log_path} ends:", *last_words])
+        )
+
+    def keep_running(self) -> None:
+        threading.Thread(target=self._restart_when_dead, daemon=True).start()
+
+    def stop(self) -> None:
+        with self._changing:
+            self._stopping.set()
+        self._process.terminate()
+        try:
+            self._process.wait(SECONDS_TO_LEAVE)
+        except subprocess.TimeoutExpired:
+            self._process.kill()  # safe: every acknowledged write is already on disk
+            self._process.wait()
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        with self._log_path.open("ab") as output:
+            return subprocess.Popen(
+                self._command,
+                cwd=self._folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[self._lock.fileno()],  # the lock then outlives us for as long as it does
+                start_new_session=True,  # Ctrl-C must not stop it before the workers have drained
+            )
+
+    def _restart_when_dead(self) -> None:
+        backoff = 0.0
+        while True:
+            started = time.monotonic()
+            status = self._process.wait()
+            ran_well = time.monotonic() - started > LONGEST_BACKOFF
+            backoff = 0.1 if ran_well else min(max(2 * backoff, 0.1), LONGEST_BACKOFF)
+            self._stopping.wait(backoff)
+            with self._changing:
+                if self._stopping.is_set():
+                    return
+                log.error(
+                    "Redis exited with status %d (see %s); restarting", status, self._log_path
+                )
+                self._process = self._spawn()
+
+
+def _replace_survivor(server_lock: TextIO) -> None:
+    """Take the server's lock, stopping any Redis that outlived a killed service and holds it."""
+    server_lock.seek(0)
+    old_socket = Path(server_lock.readline().strip())
+    deadline = time.monotonic() + SECONDS_TO_LEAVE
+    survived = False
+    while not _try_lock(server_lock):
+        if time.monotonic() > deadline:
+            raise StoreUnfitError(
+                f"A Redis from an earlier run holds {server_lock.name} and does not stop; end it."
+            )
+        survived = True
+        with suppress(redis.RedisError), _client(old_socket) as client:
+            client.shutdown()
+        time.sleep(POLL_SECONDS)
+    if survived:
+        log.warning("Stopped the Redis of an earlier run, which had outlived its service")
+        with suppress(OSError):
+            old_socket.parent.rmdir()
+
+
+def _try_lock(file: TextIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _client(socket: Path) -> redis.Redis:
+    return redis.Redis.from_url(f"unix://{socket}", protocol=2, socket_timeout=1)

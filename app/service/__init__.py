@@ -1,1 +1,0 @@
-"""What banditd does: assign, reward, publish weights, apply config and report."""

@@ -1,1 +1,0 @@
-"""What analysts read: reports, history, exports and cumulative impact."""

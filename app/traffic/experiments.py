@@ -1,0 +1,132 @@
+"""An experiment as one worker serves it: one revision of its entry, and the latest period seen."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from orjson import Fragment
+from pydantic_core import to_json
+
+from ..catalog.record import Entry
+from ..config.parts import Metric
+from ..errors import InvalidError, quoted
+from ..log_events import log_data_loss
+from ..schemas.traffic import UnitIds
+from ..store.periods import Head
+from ..store.units import Login
+from .hashing import Wheel, layer_position, traffic_position, unit_key
+
+ID_FIELDS: Mapping[str, Literal["user_id", "session_id", "cluster_id"]] = {
+    "user": "user_id",
+    "session": "session_id",
+    "cluster": "cluster_id",
+}
+OPEN_TO_ALL = "running", 1, None
+
+
+class Progress(NamedTuple):
+    now: float
+    writes: int
+
+
+class LiveMetric:
+    """One experiment's metric, with what every reward reads of it at hand."""
+
+    def __init__(self, experiment: str, definition: Metric) -> None:
+        self.experiment, self.definition = experiment, definition
+        self.name = definition.name
+        self.is_sum = definition.kind == "sum"
+        self.server_only = definition.source == "server"
+
+
+class LiveExperiment:
+    def __init__(self, name: str, stored_form: bytes, now: Callable[[], float]) -> None:
+        self.name = name
+        self._now = now
+        self.stored_form = stored_form
+        self.entry = entry = Entry.model_validate_json(stored_form)
+        self.definition = definition = entry.definition
+        self.archived = entry.archived
+        self.keys = entry.keys()
+        self.listed_arms = [arm.name for arm in definition.arms]
+        self.payloads = {  # of those, as JSON that answers can include as it is
+            arm.name: None if arm.payload is None else Fragment(to_json(arm.payload))
+            for arm in definition.arms
+        }
+        self.control = definition.control_arm.name
+        self.shown_to_all = self.control if definition.status == "paused" else definition.winner
+        self.metrics = {metric.name: LiveMetric(name, metric) for metric in definition.metrics}
+        self.id_field = ID_FIELDS.get(definition.unit)
+        self.admits_all = (definition.status, definition.traffic, definition.layer) == OPEN_TO_ALL
+        self.slot_length = definition.switch_every
+        self._primary_metric = self.metrics[definition.primary_metric.name]
+        self._segment_bits = {name: 1 << entry.segments.index(name) for name in definition.segments}
+
+        self.period = 0
+        self._latest = Progress(now=0, writes=0)
+        # Until Redis has told us the weights, a degraded answer is the control.
+        self.wheel = Wheel(entry.arms, [arm == self.control for arm in entry.arms])
+        self.review_at = 0.0  # on the monotonic clock: when to see whether the period is over
+
+    @property
+    def status(self) -> str:
+        return "archived" if self.archived else self.definition.status
+
+    def follow(self, head: Head) -> bool:
+        """Draw from the head's period, unless that belongs to another revision of the config."""
+        if head.revision != self.entry.revision:
+            return False
+        if head.now >= self._latest.now:
+            if head.writes < self._latest.writes:
+                log_data_loss(
+                    f"{self.name} lacks {self._latest.writes - head.writes:,} counted writes",
+                    self.name,
+                )
+            self._latest = Progress(head.now, head.writes)
+        self.period, self.wheel = head.period, Wheel(self.entry.arms, head.weights)
+        return True
+
+    def shown_weights(self, head: Head) -> list[float]:
+        """What new units get now: the period's weights, unless everyone sees one arm."""
+        if self.shown_to_all:
+            return [float(arm == self.shown_to_all) for arm in self.entry.arms]
+        return head.weights
+
+    def note_activity(self) -> None:
+        self.review_at = min(self.review_at, time.monotonic())
+
+    def unit_id(self, ids: UnitIds) -> str | None:
+        """The id that this experiment hashes, if the request has it."""
+        given = ids.get(self.id_field) if self.id_field else None
+        if given and self.slot_length:
+            return f"{given}:{int(self._now() // self.slot_length)}"
+        return given
+
+    def login(self, ids: UnitIds) -> Login | None:
+        previous = ids.get("previous_id")
+        if previous and self.id_field == "user_id" and (user := ids.get("user_id")):
+            return unit_key(self.name, user), unit_key(self.name, previous)
+        return None
+
+    def admits(self, unit_id: str, digest: bytes) -> bool:
+        """Whether this unit may enter, if it is new."""
+        definition, layer = self.definition, self.definition.layer
+        return (
+            definition.status == "running"
+            and (definition.traffic == 1 or traffic_position(digest) < definition.traffic)
+            and (layer is None or layer.start <= layer_position(layer.name, unit_id) < layer.end)
+        )
+
+    def segment_bits(self, names: list[str]) -> int:
+        return sum(self._segment_bits.get(name, 0) for name in set(names))
+
+    def metric(self, name: str | None) -> LiveMetric:
+        if name is None:
+            return self._primary_metric
+        if name not in self.metrics:
+            raise self.lacks("metric", name, self.metrics)
+        return self.metrics[name]
+
+    def lacks(self, noun: str, name: str, choices: Iterable[str]) -> InvalidError:
+        known = ", ".join(choices) or "none"
+        return InvalidError(f"'{self.name}' has no {noun} {quoted(name)}; it has {known}.")

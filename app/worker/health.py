@@ -1,0 +1,120 @@
+"""Bringing a worker to the current config on a fit Redis, and knowing whether it still is."""
+
+import logging
+
+from pydantic import BaseModel
+
+from ..catalog.cache import Snapshot
+from ..catalog.config_file import ConfigFile
+from ..catalog.document import Configurer
+from ..config.errors import ConfigError
+from ..errors import StartupError
+from ..log_events import about
+from ..redis_client.client import Link
+from ..redis_client.errors import StoreError, StoreUnavailableError, StoreUnfitError
+from ..store.catalog import read_catalog, require_writable
+
+log = logging.getLogger(__name__)
+
+
+class RedisHealth(BaseModel):
+    well: bool
+    durable: bool | None
+
+
+class Health(BaseModel):
+    ready: bool
+    redis: RedisHealth
+    config_version: int
+    config_error: str | None
+
+
+class Readiness:
+    def __init__(
+        self, link: Link, snapshot: Snapshot, configurer: Configurer, file: ConfigFile | None
+    ) -> None:
+        self._link, self._snapshot, self._configurer, self._file = link, snapshot, configurer, file
+        self._durable: bool | None = None
+        self._writable = False
+        self._stale = False
+
+    def health(self) -> Health:
+        error = self._file.error if self._file else None
+        well = self._snapshot.loaded and self._writable and self._link.all_nodes_up
+        return Health(
+            ready=self._snapshot.loaded,
+            redis=RedisHealth(well=well and not self._stale, durable=self._durable),
+            config_version=self._snapshot.version,
+            config_error=str(error) if error else None,
+        )
+
+    async def check_setup(self) -> bool:
+        """Raise StartupError if workers could never serve. False if Redis is away."""
+        try:
+            try:
+                await self._set_up()
+            except StoreUnavailableError:
+                if self._file:
+                    self._file.load()
+                return False
+        except (StoreUnfitError, ConfigError) as error:
+            raise StartupError(str(error)) from None
+        finally:
+            await self._link.close()
+        return True
+
+    async def follow_config(self) -> None:
+        try:
+            if not self._snapshot.loaded:
+                await self._set_up()
+                self._log_setup()
+                await self.check_writes()
+            await self._snapshot.refresh()
+            if self._file:
+                await self._file.apply_if_changed()
+        except (StoreError, ConfigError) as error:
+            if not self._stale:
+                log.error(
+                    "Cannot load the config from Redis: %s", error, extra=about("snapshot_stale")
+                )
+            self._stale = True
+        else:
+            self._stale = False
+
+    async def check_writes(self) -> None:
+        try:
+            if self._durable is not None:  # it is set up
+                await require_writable(self._link)
+                self._writable = True
+        except StoreError:
+            self._writable = False
+
+    async def inspect_redis_again(self) -> None:
+        """Its settings can change under us. Pages go on, but it is no longer called durable."""
+        try:
+            if self._snapshot.loaded:
+                await self._inspect_redis()
+        except StoreUnfitError as error:
+            self._durable = False
+            log.error("%s", error, extra=about("redis_not_durable"))
+
+    async def _set_up(self) -> None:
+        await self._inspect_redis()
+        stored = await read_catalog(self._link)
+        if self._file:
+            await self._file.apply_now(store_is_empty=not stored.version)
+
+    async def _inspect_redis(self) -> None:
+        servers = await self._link.connect()
+        self._durable = all(server.durable for server in servers)
+        policies = {server.eviction_policy for server in servers} - {"noeviction"}
+        self._configurer.eviction_policy = min(policies, default="noeviction")
+
+    def _log_setup(self) -> None:
+        if self._file:
+            self._file.log_error()
+        if not self._durable:
+            log.warning(
+                "Redis has appendonly off, so its crash would lose acknowledged writes",
+                extra=about("redis_not_durable"),
+            )

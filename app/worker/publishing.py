@@ -1,0 +1,119 @@
+"""Publishing weights: ending a period when it is due, and opening the next with a new fit."""
+
+import asyncio
+import heapq
+import logging
+import math
+import time
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import attrgetter
+
+from ..log_events import about
+from ..policies.allocation import next_weights
+from ..redis_client.client import Link
+from ..redis_client.errors import StoreUnavailableError
+from ..reports.tables import period_table, read_metric
+from ..stats.periods import Growth, period_length
+from ..stats.sample_ratio import check_sample_ratio
+from ..stats.speed_guard import speeds_differ
+from ..store.periods import Counts, Head, NextPeriod, open_period, read_head
+from ..traffic.experiments import LiveExperiment
+
+log = logging.getLogger(__name__)
+
+# Even an experiment that looks idle is reviewed: the worker that saw its traffic may have died.
+LONGEST_SECONDS_UNREVIEWED = 60
+# So that a thousand busy experiments take turns, and requests do not wait for them all.
+MOST_REVIEWS_AT_ONCE = 25
+TABLES_IN_MEMORY = 8
+
+
+class Publisher:
+    """Every worker runs one. When several open a period at once, Redis keeps the first."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._table_slots = asyncio.Semaphore(TABLES_IN_MEMORY)
+
+    async def review_due(self, experiments: Iterable[LiveExperiment]) -> list[LiveExperiment]:
+        now = time.monotonic()
+        due = [each for each in experiments if each.review_at <= now]
+        longest_due = heapq.nsmallest(MOST_REVIEWS_AT_ONCE, due, key=attrgetter("review_at"))
+        return await self.review_all(longest_due)
+
+    async def review_all(self, experiments: Sequence[LiveExperiment]) -> list[LiveExperiment]:
+        """Returns those whose config the store has moved on from."""
+
+        async def is_behind(experiment: LiveExperiment) -> bool:
+            try:
+                return not await self.review(experiment)
+            except StoreUnavailableError:  # a shard that is away must not hold up the others
+                experiment.review_at = time.monotonic() + 1
+                return False
+
+        return list(compress(experiments, await asyncio.gather(*map(is_behind, experiments))))
+
+    async def review(self, experiment: LiveExperiment) -> bool:
+        """Bring it to a current period. False if the store has moved on from its config."""
+        # Set first, so that activity during the review asks for another.
+        experiment.review_at = time.monotonic() + LONGEST_SECONDS_UNREVIEWED
+        head = await read_head(self._link, experiment.keys)
+        if experiment.period and not head.period:  # deleted or lost; the catalog says which
+            return False
+        if head.revision < experiment.entry.revision or _seconds_left(experiment, head) <= 0:
+            async with self._table_slots:
+                head = await self._open_next(experiment, head)
+        due = time.monotonic() + _seconds_left(experiment, head)
+        experiment.review_at = min(experiment.review_at, due)
+        return experiment.follow(head)
+
+    async def _open_next(self, experiment: LiveExperiment, ending: Head) -> Head:
+        counts = await read_metric(self._link, experiment, experiment.definition.primary_metric)
+        head = counts.head
+        if head.period != ending.period or head.revision > experiment.entry.revision:
+            return head
+        period = await asyncio.to_thread(_plan_period, experiment, counts)
+        return await open_period(self._link, experiment.keys, head, period)
+
+
+def _plan_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
+    name, entry, definition = experiment.name, experiment.entry, experiment.definition
+    table = period_table(experiment, definition.primary_metric, counts)
+    primary = entry.metric_index(definition.primary_metric.name)
+    tripped = counts.head.guard_tripped(primary)
+    if not tripped and speeds_differ(table):
+        tripped = True
+        log.warning(
+            "The arms of %s convert at different speeds", name, extra=about("speed_guard", name)
+        )
+    alarm = check_sample_ratio(table).alarm
+    if alarm and not counts.head.sample_ratio_alarm:
+        log.warning(
+            "The units of %s do not match its weights", name, extra=about("sample_ratio", name)
+        )
+    weights = next_weights(definition, entry.arms, table, tripped)
+    if not (weights.min() >= 0 and math.isclose(weights.sum(), 1, abs_tol=1e-6)):
+        log.error("The policy of %s gave weights %s; starting afresh", name, weights)
+        weights = next_weights(definition, entry.arms, table.during(slice(0)))
+    return NextPeriod(
+        revision=entry.revision,
+        weights=weights.tolist(),
+        listed=[arm in experiment.listed_arms for arm in entry.arms],
+        diverted=entry.archived or experiment.shown_to_all is not None,
+        primary=primary,
+        metrics=[entry.metric_index(metric) for metric in experiment.metrics],
+        guard_tripped=tripped,
+        sample_ratio_alarm=alarm,
+    )
+
+
+def _seconds_left(experiment: LiveExperiment, head: Head) -> float:
+    primary = experiment.entry.metric_index(experiment.definition.primary_metric.name)
+    length = period_length(
+        units=Growth(head.units_before, sum(head.units)),
+        rewards=Growth(head.recorded_before, sum(head.recorded(primary))),
+        experiment_age=head.now - head.first_unit_at,
+        window=experiment.definition.window,
+    )
+    return head.start + float(length) - head.now

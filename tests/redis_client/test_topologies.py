@@ -1,0 +1,210 @@
+import asyncio
+import gc
+import re
+import signal
+from contextlib import suppress
+
+import pytest
+import redis
+import trustme
+
+from banditd.redis_client.client import Link, RedisSettings
+from banditd.redis_client.connection import Wire
+from banditd.redis_client.errors import StoreUnavailableError
+from banditd.redis_client.topology import ONLY_NODE, topology_of
+from harness.builders import REVENUE, experiment, users
+from harness.servers import ROOT, eventually, free_port
+from harness.time_travel import prefix_of
+from harness.topologies import Cluster, Sentinels
+
+MANY = {f"e{number}": experiment(metrics=["click", REVENUE]) for number in range(20)}
+
+
+def statuses(service, user):
+    items = [{"experiment": name, "user_id": user} for name in MANY]
+    return {answer["experiment"]: answer["status"] for answer in service.batch("/assign", items)}
+
+
+def use_everything(service):
+    assert set(statuses(service, "u1").values()) == {"new"}
+    assert len(service.reward(None, "u1", metric="revenue", value=1, event_id=1)["arms"]) == len(
+        MANY
+    )
+    assert service.assign("e0", "account", previous_id="u1")["status"] == "returning"
+    assert service.admin("GET", "/experiments/e0/units").text.count("\n") == 2
+    assert len(
+        service.admin("POST", "/forget", json={"user_id": "u1"}).json()["experiments"]
+    ) == len(MANY)
+    assert not service.reconfigure({name: MANY[name] for name in list(MANY)[1:]})
+    assert service.admin("DELETE", "/experiments/e0").status_code == 200
+    assert not service.reconfigure(MANY)
+    assert [service.report(name)["units"] for name in ("e0", "e1")] == [0, 1]
+
+
+@pytest.fixture
+def shards(stack, tmp_path):
+    return stack.enter_context(Cluster(tmp_path, appendonly="yes")).start()
+
+
+def keys_by_experiment(shards):
+    catalog = shards.owner_of("{catalog}")
+    return {name: prefix_of(catalog, name) for name in MANY}
+
+
+def test_a_cluster_is_found_from_a_plain_url_and_can_be_resharded(shards, make_banditd):
+    service = make_banditd(MANY, redis_url=shards.url).serve()
+    use_everything(service)
+    assert all(node.client.dbsize() for node in shards.nodes)
+    first = service.assign_all("e1", users(500, "before"))
+    for key in (keys_by_experiment(shards)["e1"], "{catalog}"):
+        shards.move_slot_of(key)
+    assert service.assign_all("e1", list(first)) == {
+        u: a | {"status": "returning"} for u, a in first.items()
+    }
+    assert service.report("e1")["units"] == 501
+    assert '"level":"error"' not in service.log
+
+
+def test_a_shard_that_is_down_degrades_only_its_experiments(shards, make_banditd):
+    service = make_banditd(MANY, redis_url=shards.url).serve()
+    victim = next(node for node in shards.nodes[1:] if node is not shards.owner_of("{catalog}"))
+    lost = {
+        name for name, key in keys_by_experiment(shards).items() if shards.owner_of(key) is victim
+    }
+    expected = {name: "degraded" if name in lost else "new" for name in MANY}
+    victim.stop(signal.SIGKILL)
+    assert statuses(service, "u1") == expected
+    assert statuses(make_banditd(redis_url=shards.url).serve(), "u2") == expected
+    victim.start()
+    eventually(lambda: set(statuses(service, "u1").values()) == {"returning"})
+
+
+def test_after_a_sentinel_failover_every_confirmed_write_is_there(stack, tmp_path, make_banditd):
+    group = stack.enter_context(Sentinels(tmp_path)).start()
+    service = make_banditd(
+        MANY, redis_url=group.url, environment={"BANDITD_REDIS_REPLICAS": "1"}
+    ).serve()
+    use_everything(service)
+    first = service.assign_all("e2", users(200, "before"))
+    group.primary().stop(signal.SIGKILL)
+    eventually(lambda: service.assign("e2", "after")["status"] != "degraded", seconds=60)
+    eventually(
+        lambda: (
+            service.assign_all("e2", list(first))
+            == {u: a | {"status": "returning"} for u, a in first.items()}
+        )
+    )
+
+
+def test_a_promoted_replica_is_used_before_the_failover_is_over(stack, tmp_path):
+    group = stack.enter_context(Sentinels(tmp_path)).start()
+    leader = group.sentinels[0]
+
+    def start_failover():
+        with suppress(redis.ResponseError):  # until it has heard from a replica
+            return leader.execute_command("SENTINEL", "FAILOVER", "main")
+
+    async def check():
+        topology, old = topology_of(group.url), leader.sentinel_get_master_addr_by_name("main")
+        assert not await topology.rediscover()
+        eventually(start_failover)
+        eventually(lambda: leader.sentinel_get_master_addr_by_name("main") != old)
+        assert await topology.rediscover()
+        await topology.close()
+
+    asyncio.run(check())
+
+
+async def turns_that_survive_cancelling(work):
+    """Cancel it after one turn of the event loop, then after two, and so on."""
+    survived = []
+    for turns in range(1, 40):
+        task = asyncio.create_task(work())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        if task.cancel():
+            await asyncio.wait([task])
+            survived += [] if task.cancelled() else [turns]
+    return survived
+
+
+@pytest.mark.parametrize("kind", [Sentinels, Cluster])
+def test_shutdown_can_interrupt_the_search_for_primaries_at_any_point(stack, tmp_path, kind):
+    url = stack.enter_context(kind(tmp_path)).start().url
+
+    async def check():
+        link = Link(RedisSettings(url), lambda seconds: None)
+        await link.connect()
+        assert await turns_that_survive_cancelling(link.rediscover) == []
+        await link.close()
+
+    asyncio.run(check())
+
+
+@pytest.mark.parametrize("sentinel", [False, True])
+def test_a_deadline_can_interrupt_a_call_at_any_point(stack, tmp_path, store, sentinel):
+    url = stack.enter_context(Sentinels(tmp_path)).start().url if sentinel else store.url
+
+    async def check():
+        topology = topology_of(f"{url}?socket_timeout=5")
+
+        async def connect_and_ping():
+            wire = Wire(lambda: topology.new_connection(ONLY_NODE), seconds=30)
+            try:
+                await wire.exchange([("PING",)])
+            finally:
+                await wire.close()
+
+        assert await turns_that_survive_cancelling(connect_and_ping) == []
+        await topology.close()
+
+    asyncio.run(check())
+
+
+def test_work_that_fails_after_a_page_has_stopped_waiting_logs_no_traceback(store, caplog):
+    async def fail_late():
+        await asyncio.sleep(0.05)
+        raise StoreUnavailableError("timed out")
+
+    async def check():
+        link = Link(RedisSettings(store.url, timeout=0), lambda seconds: None)
+        with pytest.raises(TimeoutError):
+            await link.within_timeout(fail_late())
+        await asyncio.sleep(0.1)
+
+    asyncio.run(check())
+    gc.collect()
+    assert "never retrieved" not in caplog.text
+
+
+def test_a_write_that_no_replica_confirms_is_not_acknowledged(store, serve):
+    service = serve(MANY)
+    service.assign("e0", "u1")
+    careful = serve(environment={"BANDITD_REDIS_REPLICAS": "1", "BANDITD_REDIS_TIMEOUT": "0.4"})
+    for _ in range(2):  # the second is a duplicate, and still has no replica
+        assert (
+            careful.http.post("/reward", json={"experiment": "e0", "user_id": "u1"}).status_code
+            == 503
+        )
+    assert careful.assign("e0", "stranger")["status"] == "degraded"
+    assert not careful.get("/readyz")["redis"]["well"]
+
+
+def test_tls_with_the_documented_acl_user(make_redis, make_banditd, tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "own.pem"
+    )
+    pem = tmp_path / "own.pem"
+    store = make_redis(
+        tls_port=port, tls_cert_file=pem, tls_key_file=pem, tls_auth_clients="no"
+    ).start()
+    guide = (ROOT / "docs/operations.md").read_text()
+    store.client.execute_command(*re.search(r"ACL SETUSER.*", guide)[0].split())
+    url = f"rediss://banditd:PASSWORD@localhost:{port}"
+    use_everything(make_banditd(MANY, redis_url=f"{url}?ssl_ca_certs={tmp_path}/ca.pem").serve())
+    assert store.client.acl_log() == []
+
+    untrusting = make_banditd(MANY, redis_url=url).start()
+    eventually(lambda: "CERTIFICATE_VERIFY_FAILED" in untrusting.log)

@@ -1,0 +1,69 @@
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.builders import REVENUE, experiment, users
+
+EXPERIMENTS = {"e": experiment(metrics=["click", REVENUE])}
+
+
+@pytest.fixture(params=["one service with two workers", "two services"])
+def services(request, serve):
+    """The kernel picks a worker for each connection; two services make certain that both race."""
+    if request.param == "two services":
+        return [serve(EXPERIMENTS), serve(EXPERIMENTS)]
+    return [serve(EXPERIMENTS, workers=2)]
+
+
+def race(services, action, racers=50):
+    start = threading.Barrier(racers)
+
+    def run(number):
+        start.wait()
+        return action(services[number % len(services)], number)
+
+    with ThreadPoolExecutor(racers) as pool:
+        return list(pool.map(run, range(racers)))
+
+
+def statuses(answers):
+    return Counter(answer["status"] for answer in answers)
+
+
+def test_racing_visits_and_rewards_count_once(services):
+    for user in users(5):
+        visits = race(services, lambda s, _, user=user: s.assign("e", user))
+        assert statuses(visits) == {"new": 1, "returning": 49}
+        assert len({(visit["arm"], visit["assignment_id"]) for visit in visits}) == 1
+        for fields in ({}, {"metric": "revenue", "value": 3, "event_id": "order"}):
+            receipts = race(services, lambda s, _, u=user, f=fields: s.reward("e", u, **f))
+            assert statuses(receipts) == {"recorded": 1, "duplicate": 49}
+    assert services[0].report("e")["units"] == 5
+    assert sum(services[0].arms("e", "conversions").values()) == 5
+    assert sum(services[0].arms("e", "total", metric="revenue").values()) == 15
+
+
+def test_nobody_changes_arm_and_the_counts_add_up_while_the_weights_move(services):
+    def visit_until_the_weights_have_moved(service, racer):
+        seen, highest = {}, 0
+        while highest < 0.7:
+            assert len(seen) < 200_000, "the weights never moved"
+            answers = service.assign_all("e", users(20, f"{racer}-{len(seen)}-"))
+            seen |= answers
+            highest = max(answer["probability"] for answer in answers.values())
+            service.reward_all("e", [u for u, a in answers.items() if a["arm"] == "b"] * 2)
+            assert all(arm["conversions"] <= arm["units"] for arm in service.report("e")["arms"])
+        return seen
+
+    by_racer = race(services, visit_until_the_weights_have_moved, racers=4)
+    first = {user: answer for seen in by_racer for user, answer in seen.items()}
+    service = services[-1]
+    assert statuses(first.values()) == {"new": len(first)}
+    assert service.arms("e", "weight")["b"] > 0.7
+    again = service.assign_all("e", list(first))
+    assert again == {user: answer | {"status": "returning"} for user, answer in first.items()}
+    per_arm = Counter(answer["arm"] for answer in first.values())
+    assert service.arms("e", "units") == per_arm
+    assert service.arms("e", "conversions") == {"a": 0, "b": per_arm["b"]}

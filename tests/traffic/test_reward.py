@@ -1,0 +1,200 @@
+import json
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
+
+import pytest
+from pytest import approx
+
+from harness.builders import REVENUE, experiment, users
+from harness.servers import eventually
+
+EXPERIMENTS = {name: experiment() for name in ("once", "zero", "unknown", "batch")} | {
+    "shop": experiment(arms=["a"], metrics=["order", REVENUE]),
+    "capped": experiment(arms=["a"], metrics=[REVENUE]),
+    "tiny": experiment(metrics=[REVENUE]),
+    "brief": experiment(window="5s"),
+    "second": experiment(metrics=["view", "click"], primary="click"),
+    "all-1": experiment(metrics=["signup"]),
+    "all-2": experiment(metrics=["other", "signup"]),
+    "all-by-session": experiment(metrics=["signup"], unit="session"),
+    "all-not-entered": experiment(metrics=["signup"]),
+    "priors": experiment(
+        arms=["a", {"name": "b", "prior": {"mean": 0.06, "sd": 0.02}}],
+        prior={"alpha": 5, "beta": 95},
+        metrics=["first", "second"],
+    ),
+    "empty": experiment(),
+    "unused-arm": experiment(
+        arms=["a", "b", "c"], policy={"name": "fixed", "weights": {"a": 1, "b": 1, "c": 0}}
+    ),
+    "lower": experiment(policy="fixed", metrics=[{"name": "leave", "better": "lower"}]),
+}
+
+
+def total(service, name, field, **params):
+    return sum(service.arms(name, field, **params).values())
+
+
+def test_a_conversion_counts_once_for_the_stored_arm(service):
+    arm = service.assign("once", "u1")["arm"]
+    assert service.reward("once", "u1") == {"status": "recorded", "arms": {"once": arm}}
+    assert service.reward("once", "u1") == {"status": "duplicate", "arms": {"once": arm}}
+    assert service.arms("once", "conversions") == {"a": 0, "b": 0} | {arm: 1}
+
+
+def test_a_value_of_zero_changes_nothing(service, shared_store):
+    service.assign("zero", "u1")
+    before = shared_store.contents()
+    service.reward_all("zero", ["u1", "stranger"], value=0)
+    assert shared_store.contents() == before
+    assert service.reward("zero", "u1", value=1)["status"] == "recorded"
+
+
+def test_an_unknown_user_changes_no_count_and_is_tallied(service):
+    service.assign("unknown", "forced", force="b")
+    for user in ("stranger", "forced"):
+        assert service.reward("unknown", user) == {"status": "unassigned", "arms": {}}
+    report = service.report("unknown")
+    assert (report["units"], total(service, "unknown", "conversions")) == (0, 0)
+    assert report["checks"]["unassigned_rewards"] == 2
+
+
+def test_a_sum_counts_each_event_of_a_unit_once(service):
+    service.assign_all("shop", ["u1", "u2", "u3"])
+    orders = [
+        ("u1", "o1", 10),
+        ("u1", "o2", 5.5),
+        ("u1", "o1", 99),
+        ("u2", "o1", 1),
+        ("u3", "o", 0),
+    ]
+    statuses = [
+        service.reward("shop", user, metric="revenue", event_id=event, value=value)["status"]
+        for user, event, value in orders
+    ]
+    assert statuses == ["recorded", "recorded", "duplicate", "recorded", "recorded"]
+    (arm,) = service.report("shop", metric="revenue")["arms"]
+    assert (arm["total"], arm["conversions"], arm["observed_rate"]) == (16.5, 2, 5.5)
+    assert arm["alpha"] is arm["beta"] is None
+    assert total(service, "shop", "conversions") == 0
+
+
+def test_a_value_above_the_max_counts_as_the_max(service):
+    service.assign("capped", "u1")
+    for event, value in (("big", 1e300), ("big", 1e300), ("exact", 100)):
+        service.reward("capped", "u1", event_id=event, value=value)
+    assert total(service, "capped", "total") == 200
+    assert service.report("capped")["checks"]["capped_rewards"] == 1
+
+
+def test_a_vanishingly_small_value_counts_as_zero(service):
+    service.assign("tiny", "u1")
+    assert service.reward("tiny", "u1", event_id=1, value=1e-200)["status"] == "recorded"
+    assert total(service, "tiny", "conversions") == 0
+
+
+def test_a_reward_after_the_window_is_late(service):
+    arms = service.assign_all("brief", ["prompt", "slow"])
+    assert service.reward("brief", "prompt")["status"] == "recorded"
+    assert service.report("brief")["pending_units"] == 2
+    time.sleep(5.1)
+    assert service.reward("brief", "slow") == {
+        "status": "late",
+        "arms": {"brief": arms["slow"]["arm"]},
+    }
+    assert service.reward("brief", "prompt")["status"] == "duplicate"
+    assert total(service, "brief", "conversions") == 1
+    assert service.report("brief")["checks"]["late_rewards"] == 1
+    eventually(lambda: service.report("brief")["pending_units"] == 0)
+
+
+def test_the_metric_defaults_to_the_primary_one(service):
+    service.assign("second", "u1")
+    service.reward("second", "u1")
+    assert total(service, "second", "conversions", metric="click") == 1
+    assert total(service, "second", "conversions", metric="view") == 0
+    assert not service.report("second")["exploratory"]
+    assert service.report("second", metric="view")["exploratory"]
+
+
+def test_one_reward_credits_all_the_experiments_of_a_user(service):
+    ids = {"user_id": "u1", "session_id": "s1"}
+    arms = {
+        name: service.assign(name, **ids)["arm"] for name in ("all-1", "all-2", "all-by-session")
+    }
+    service.reward("all-1", **ids)
+    assert service.reward(None, metric="signup", **ids) == {"status": "recorded", "arms": arms}
+    assert service.reward(None, metric="signup", **ids) == {"status": "duplicate", "arms": arms}
+    assert [total(service, name, "conversions", metric="signup") for name in arms] == [1, 1, 1]
+    assert service.report("all-not-entered")["checks"]["unassigned_rewards"] == 0
+    assert service.reward(None, "u1", metric="in-no-experiment")["status"] == "unassigned"
+
+
+def test_a_batch_answers_in_order_and_a_bad_item_fails_alone(service):
+    service.assign("batch", "u1")
+    good = {"experiment": "batch", "user_id": "u1"}
+    answers = service.batch("/reward", [good | {"value": -1}, good, good, good | {"user_id": "u2"}])
+    assert [answer.get("status") or answer for answer in answers] == [
+        {"detail": "value must be 0 or more."},
+        "recorded",
+        "duplicate",
+        "unassigned",
+    ]
+
+
+def test_the_beta_counts_start_from_the_priors_of_the_primary_metric(service):
+    service.assign_all("priors", users(10))
+    service.reward_all("priors", users(4))
+    for arm, prior in zip(service.report("priors")["arms"], [(5, 95), (8.4, 131.6)], strict=True):
+        assert arm["alpha"] == approx(prior[0] + arm["conversions"])
+        assert arm["beta"] == approx(prior[1] + arm["units"] - arm["conversions"])
+        assert arm["rate"] == approx(arm["alpha"] / (arm["alpha"] + arm["beta"]))
+    assert service.arms("priors", "alpha", metric="second") == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize("field", ["observed_rate", "rate", "probability_best"])
+def test_what_cannot_be_computed_yet_is_null(service, field):
+    assert service.arms("empty", field) == {"a": None, "b": None}
+
+
+def test_an_arm_that_nobody_saw_is_not_called_the_best(service):
+    service.assign_all("unused-arm", users(200))
+    service.reward_all("unused-arm", users(10))
+    chances = service.arms("unused-arm", "probability_best")
+    assert (chances["a"] + chances["b"], chances["c"]) == (approx(1), None)
+
+
+def test_the_best_arm_is_the_lowest_when_lower_is_better(service):
+    answers = service.assign_all("lower", users(200))
+    service.reward_all("lower", [user for user, a in answers.items() if a["arm"] == "a"][:40])
+    assert service.arms("lower", "probability_best")["b"] > 0.999
+
+
+def test_batches_of_more_credits_than_may_wait_are_worked_through_side_by_side(serve):
+    service = serve({f"e{number}": experiment() for number in range(110)})
+    groups = users(1000, "first"), users(1000, "second")
+    service.assign_all("e7", groups[0] + groups[1])
+    with ThreadPoolExecutor() as pool:
+        batches = pool.map(lambda each: service.reward_all(None, each, metric="conversion"), groups)
+    assert [receipt["status"] for batch in batches for receipt in batch] == ["recorded"] * 2000
+
+
+def test_a_worker_that_missed_a_change_of_metrics_asks_for_the_reward_again(serve):
+    admin, stale = serve(), serve()
+    admin.put_config({"e": experiment(metrics=["old"])})
+    body = json.dumps({"experiment": "e", "user_id": "u1", "metric": "old"})
+    eventually(lambda: stale.http.post("/reward", content=body).is_success)
+    with closing(HTTPConnection("127.0.0.1", stale.port, timeout=30)) as connection:
+        connection.request("GET", "/healthz")
+        connection.getresponse().read()
+        stale.process.send_signal(signal.SIGSTOP)
+        connection.request("POST", "/reward", body)
+        admin.put_config({})
+        admin.admin("DELETE", "/experiments/e")
+        admin.put_config({"e": experiment(metrics=["new"])})
+        stale.process.send_signal(signal.SIGCONT)
+        assert connection.getresponse().status in (503, 422)  # 422 if it caught up first
+    assert stale.http.post("/reward", content=body).status_code == 422
