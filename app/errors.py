@@ -1,7 +1,5 @@
 """Why a request is refused. Each message is one sentence for the caller."""
 
-from .redis_client.errors import StoreError as StoreError  # callers answer it as UnavailableError
-
 
 class RefusedError(Exception):
     pass
@@ -36,6 +34,18 @@ class UnavailableError(RefusedError):
 
     def __init__(self, cause: str = "Redis is not available") -> None:
         super().__init__(f"{cause}; it is safe to send this again.")
+
+
+class StoreError(Exception):
+    """Callers get it as an UnavailableError."""
+
+
+class StoreUnavailableError(StoreError):
+    """Redis did not answer, or refused. A write may or may not have happened."""
+
+
+class StoreUnfitError(StoreError):
+    """This Redis or its data cannot be used, and waiting will not help."""
 
 
 class StartupError(Exception):

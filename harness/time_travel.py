@@ -19,7 +19,7 @@ def pass_time(store, name, seconds):
     def shift(transaction):
         periods = np.frombuffer(transaction.get(prefix + "periods"), layout.PERIOD).copy()
         head = transaction.hgetall(prefix + "head")
-        plan = np.frombuffer(head[b"plan"], layout.PLAN)
+        plan = np.frombuffer(head[b"plan"], layout.WEIGHTS)
         first_cell = int(head[b"first_cell"]) + len(plan)
         now = float("{}.{:06}".format(*transaction.time()))
         periods = np.append(periods, periods[-1:])

@@ -155,7 +155,7 @@ def memory() -> None:
 def give_a_year(store: Redis, name: str, arms: int) -> None:
     """Write the 2,100 periods and 40 million units that a busy year would have left."""
     rng, periods, prefix = np.random.default_rng(1), 2_100, prefix_of(store, name)
-    rows, plan = np.zeros(periods, layout.PERIOD), np.zeros((periods, arms), layout.PLAN)
+    rows, plan = np.zeros(periods, layout.PERIOD), np.zeros((periods, arms), layout.WEIGHTS)
     rows["start"] = time.time() - 365 * DAY + np.geomspace(1e5, 365 * DAY, periods) - 1e5
     rows["first_cell"], rows["revision"] = arms * np.arange(periods), 1
     plan["weight"], plan["arm"] = rng.dirichlet([5] * arms, periods), range(arms)

@@ -9,30 +9,30 @@ from numpy.typing import NDArray
 
 from ..schemas.reports import Day, History, Period
 from ..stats.table import DAY, per_arm
-from .observations import View
+from .observations import Observations
 
 
-def build_history(view: View) -> History:
+def build_history(observed: Observations) -> History:
     return History(
-        experiment=view.experiment.name,
-        metric=view.metric.name,
-        segment=view.segment,
-        baseline=view.baseline,
-        now=datetime.fromtimestamp(view.table.now, UTC),
-        periods=_periods(view),
-        days=list(_days(view)),
+        experiment=observed.experiment.name,
+        metric=observed.metric.name,
+        segment=observed.segment,
+        baseline=observed.baseline,
+        now=datetime.fromtimestamp(observed.table.now, UTC),
+        periods=_periods(observed),
+        days=list(_days(observed)),
     )
 
 
-def _periods(view: View) -> list[Period]:
-    table = view.table
+def _periods(observed: Observations) -> list[Period]:
+    table = observed.table
     columns = zip(
         table.starts.tolist(),
         table.mature.tolist(),
-        _by_arm(view, table.weights),
-        _by_arm(view, table.units.astype(int)),
-        _by_arm(view, table.conversions.astype(int)),
-        _by_arm(view, table.totals),
+        _by_arm(observed, table.weights),
+        _by_arm(observed, table.units.astype(int)),
+        _by_arm(observed, table.conversions.astype(int)),
+        _by_arm(observed, table.totals),
         strict=True,
     )
     return [
@@ -48,9 +48,9 @@ def _periods(view: View) -> list[Period]:
     ]
 
 
-def _days(view: View) -> Iterator[Day]:
+def _days(observed: Observations) -> Iterator[Day]:
     """By a period's end, because one that waited for its first unit may have begun long ago."""
-    table = view.table
+    table = observed.table
     days, firsts, lengths = np.unique(table.ends // DAY, return_index=True, return_counts=True)
     for day, first, length in zip(days, firsts, lengths, strict=True):
         periods = slice(first, first + length)
@@ -58,11 +58,11 @@ def _days(view: View) -> Iterator[Day]:
         if units.any():
             yield Day(
                 date=datetime.fromtimestamp(day * DAY, UTC).date(),
-                units=_by_arm(view, units[None])[0],
-                lift=view.lifts(view.comparable.during(periods)),
+                units=_by_arm(observed, units[None])[0],
+                lift=observed.lifts(observed.comparable.during(periods)),
             )
 
 
-def _by_arm(view: View, cells: NDArray[Any]) -> list[dict[str, Any]]:
-    rows = cells[:, list(view.columns.values())].tolist()
-    return [dict(zip(view.columns, row, strict=True)) for row in rows]
+def _by_arm(observed: Observations, cells: NDArray[Any]) -> list[dict[str, Any]]:
+    rows = cells[:, list(observed.columns.values())].tolist()
+    return [dict(zip(observed.columns, row, strict=True)) for row in rows]

@@ -9,7 +9,7 @@ from ..schemas.reports import Group, Impact, LeftOut, Result, ShrunkenResult
 from ..stats.impact import total_effect
 from ..stats.intervals import pair_sums, pairwise_ratios
 from ..stats.sample_ratio import check_sample_ratio
-from .observations import View
+from .observations import Observations
 
 FEWEST_TO_TRUST = 10
 MOST_VALUES_LISTED = 4
@@ -31,31 +31,35 @@ def impact_of(results: Iterable[Result], by: str | None) -> Impact:
     )
 
 
-def results_of(view: View) -> list[Result] | LeftOut:
+def results_of(observed: Observations) -> list[Result] | LeftOut:
     """Every arm against the control, as a log ratio. Picking the best would hide the losers."""
-    experiment, entry = view.experiment, view.experiment.entry
-    if check_sample_ratio(view.table).alarm:
+    experiment, record = observed.experiment, observed.experiment.record
+    if check_sample_ratio(observed.table).alarm:
         return LeftOut(experiment=experiment.name, reason="Its units do not match its weights.")
-    control = view.columns[entry.tested_control or view.baseline]
+    control = observed.columns[record.tested_control or observed.baseline]
     # One that was stopped within its first window, as losers often are, has no comparable periods.
     table = (
-        view.comparable if (view.comparable.totals * view.comparable.weights).any() else view.table
+        observed.comparable
+        if (observed.comparable.totals * observed.comparable.weights).any()
+        else observed.table
     )
     ratios = pairwise_ratios(pair_sums(table), table.measure)
     estimates = ratios.estimate[:, control]
     arms = {
-        n: arm for n, arm in view.columns.items() if arm != control and 0 < estimates[arm] < np.inf
+        n: arm
+        for n, arm in observed.columns.items()
+        if arm != control and 0 < estimates[arm] < np.inf
     }
     return [
         Result(
             experiment=experiment.name,
             arm=name,
             treatments=len(arms),
-            metric=view.metric.name,
-            better=view.metric.better,
+            metric=observed.metric.name,
+            better=observed.metric.better,
             effect=np.log(estimates[arm]),
             se=ratios.information[arm, control] ** -0.5,
-            shipped=name == entry.shipped,
+            shipped=name == record.shipped,
             tags=experiment.definition.tags,
         )
         for name, arm in arms.items()

@@ -21,7 +21,7 @@ from ..traffic.experiments import LiveExperiment
 
 
 @dataclass(frozen=True)
-class View:
+class Observations:
     experiment: LiveExperiment
     metric: Metric
     segment: str | None
@@ -35,14 +35,14 @@ class View:
     @cached_property
     def columns(self) -> dict[str, int]:
         """Each arm's column: the listed ones in the config's order, then the retired."""
-        stored = self.experiment.entry.arms
+        stored = self.experiment.record.arms
         retired = [name for name in stored if name not in self.experiment.listed_arms]
         return {name: stored.index(name) for name in [*self.experiment.listed_arms, *retired]}
 
     @cached_property
     def live(self) -> Flags:
         return np.array(
-            [name in self.experiment.listed_arms for name in self.experiment.entry.arms]
+            [name in self.experiment.listed_arms for name in self.experiment.record.arms]
         )
 
     @property
@@ -52,16 +52,20 @@ class View:
 
     @property
     def metric_index(self) -> int:
-        return self.experiment.entry.metric_index(self.metric.name)
+        return self.experiment.record.metric_index(self.metric.name)
 
     @property
     def priors(self) -> BetaPriors | None:
         experiment = self.experiment
-        return None if self.exploratory else priors_of(experiment.definition, experiment.entry.arms)
+        return (
+            None if self.exploratory else priors_of(experiment.definition, experiment.record.arms)
+        )
 
     @cached_property
     def speeds_differ(self) -> bool:
-        return self.counts.head.guard_tripped(self.metric_index) or bool(speeds_differ(self.table))
+        return self.counts.header.guard_tripped(self.metric_index) or bool(
+            speeds_differ(self.table)
+        )
 
     @cached_property
     def beliefs(self) -> Beliefs:
@@ -74,7 +78,9 @@ class View:
     def comparable(self) -> PeriodTable:
         """What lifts and verdicts are made from."""
         counts = self.counts
-        retired = ~counts.plan["listed"] & np.logical_or.accumulate(counts.plan["listed"])
+        retired = ~counts.cell_weights["listed"] & np.logical_or.accumulate(
+            counts.cell_weights["listed"]
+        )
         return comparable(self.table, retired | counts.periods["diverted"][:, None])
 
     def lifts(self, table: PeriodTable) -> dict[str, Lift | None]:

@@ -7,50 +7,50 @@ from ..stats import pooled
 from ..stats.beliefs import Beliefs
 from ..stats.sample_ratio import check_sample_ratio
 from ..stats.table import Floats, Indexes, per_arm, per_period, ratio
-from .observations import View
+from .observations import Observations
 from .verdict import verdict_of
 
 
-def build_report(view: View, with_curves: bool = False) -> Report:
-    experiment, table, head = view.experiment, view.table, view.counts.head
+def build_report(observed: Observations, with_curves: bool = False) -> Report:
+    experiment, table, header = observed.experiment, observed.table, observed.counts.header
     sample_ratio = check_sample_ratio(table)
     return Report(
         experiment=experiment.name,
         status=experiment.status,
         winner=experiment.definition.winner,
         policy=experiment.definition.policy.name,
-        metric=view.metric.name,
-        kind=view.metric.kind,
-        better=view.metric.better,
-        segment=view.segment,
-        exploratory=view.exploratory,
-        baseline=view.baseline,
+        metric=observed.metric.name,
+        kind=observed.metric.kind,
+        better=observed.metric.better,
+        segment=observed.segment,
+        exploratory=observed.exploratory,
+        baseline=observed.baseline,
         units=int(table.units.sum()),
         pending_units=int(table.units[~table.mature].sum()),
-        arms=_arm_reports(view, with_curves),
-        verdict=verdict_of(view, sample_ratio),
-        gain_over_even_split=_gain_over_even_split(view),
+        arms=_arm_reports(observed, with_curves),
+        verdict=verdict_of(observed, sample_ratio),
+        gain_over_even_split=_gain_over_even_split(observed),
         checks=Checks(
             sample_ratio=sample_ratio,
-            speeds_differ=view.speeds_differ,
-            late_rewards=head.tally("late", view.metric_index),
-            capped_rewards=head.tally("capped", view.metric_index),
-            unassigned_rewards=head.tally("unassigned", view.metric_index),
+            speeds_differ=observed.speeds_differ,
+            late_rewards=header.tally("late", observed.metric_index),
+            capped_rewards=header.tally("capped", observed.metric_index),
+            unassigned_rewards=header.tally("unassigned", observed.metric_index),
         ),
     )
 
 
-def _arm_reports(view: View, with_curves: bool) -> list[ArmReport]:
-    table, experiment, beliefs = view.table, view.experiment, view.beliefs
+def _arm_reports(observed: Observations, with_curves: bool) -> list[ArmReport]:
+    table, experiment, beliefs = observed.table, observed.experiment, observed.beliefs
     labels = {arm.name: arm.label for arm in experiment.definition.arms}
     units, conversions, totals = map(per_arm, (table.units, table.conversions, table.totals))
-    alpha, beta = pooled.beta_counts(table, view.priors)
-    weights = experiment.shown_weights(view.counts.head)
-    lifts = view.lifts(view.comparable)
+    alpha, beta = pooled.beta_counts(table, observed.priors)
+    weights = experiment.shown_weights(observed.counts.header)
+    lifts = observed.lifts(observed.comparable)
 
     # An arm that nobody saw has only its prior, under which it would look very promising.
     measured = np.flatnonzero(per_arm(beliefs.table.units))
-    rivals = measured[view.live[measured]]
+    rivals = measured[observed.live[measured]]
     rates = _by_column(measured, beliefs.means[measured])
     curves = (
         _curves(beliefs.among(measured)) if with_curves and beliefs.table.all_rewards > 0 else {}
@@ -83,13 +83,13 @@ def _arm_reports(view: View, with_curves: bool) -> list[ArmReport]:
             expected_loss=losses.get(arm),
             beats={
                 other_name: beats.get(arm, {}).get(other)
-                for other_name, other in view.columns.items()
+                for other_name, other in observed.columns.items()
                 if other != arm
             },
             lift=lifts[name],
             curve=curves.get(arm),
         )
-        for name, arm in view.columns.items()
+        for name, arm in observed.columns.items()
     ]
 
 
@@ -107,12 +107,12 @@ def _by_column(arms: Indexes, figures: Floats) -> dict[int, float]:
     return dict(zip(arms.tolist(), figures.tolist(), strict=True))
 
 
-def _gain_over_even_split(view: View) -> float | None:
+def _gain_over_even_split(observed: Observations) -> float | None:
     """Against giving each period's units evenly to its live arms, at the estimated rates."""
-    table, beliefs = view.table, view.beliefs
+    table, beliefs = observed.table, observed.beliefs
     if not beliefs.table.all_rewards > 0:
         return None
-    live = view.counts.plan["listed"] & (per_arm(beliefs.table.units) > 0)
+    live = observed.counts.cell_weights["listed"] & (per_arm(beliefs.table.units) > 0)
     even_rates = ratio(per_period(live, beliefs.means), live.sum(axis=-1))
     units = table.units * live
     return table.measure.sign * float(

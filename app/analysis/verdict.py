@@ -10,29 +10,29 @@ from ..stats.intervals import pair_sums, pairwise_ratios, ratios_of
 from ..stats.sample_ratio import SampleRatio
 from ..stats.table import Flags, Floats, per_arm, per_period
 from ..stats.verdicts import GOOD_ENOUGH_MARGIN, judge
-from .observations import View
+from .observations import Observations
 
 RECENT_SHARE = 1 / 3  # of the units
 MOST_NAMES = 3
 
 
-def verdict_of(view: View, sample_ratio: SampleRatio) -> Verdict:
-    weighted = np.array(view.counts.head.weights) > 0
-    if obstacle := _obstacle(view, weighted, sample_ratio):
+def verdict_of(observed: Observations, sample_ratio: SampleRatio) -> Verdict:
+    weighted = np.array(observed.counts.header.weights) > 0
+    if obstacle := _obstacle(observed, weighted, sample_ratio):
         return Verdict(state="collecting", reason=obstacle)
-    measure = view.table.measure
-    ratios = pairwise_ratios(pair_sums(view.comparable), measure)
-    found = judge(ratios, view.live, weighted, measure)
+    measure = observed.table.measure
+    ratios = pairwise_ratios(pair_sums(observed.comparable), measure)
+    found = judge(ratios, observed.live, weighted, measure)
     arm = int(found.arm)
-    name = view.experiment.entry.arms[arm]
-    rivals = view.live & (np.arange(len(view.live)) != arm)
+    name = observed.experiment.record.arms[arm]
+    rivals = observed.live & (np.arange(len(observed.live)) != arm)
     margins = ratios.low[arm] - 1 if measure.higher_is_better else 1 - ratios.high[arm]
     if not found.good_enough:
         return Verdict(
             state="collecting",
-            reason=_what_is_missing(view, name, rivals & (margins <= 0), ratios.estimate[arm]),
+            reason=_what_is_missing(observed, name, rivals & (margins <= 0), ratios.estimate[arm]),
         )
-    if wait := _wait(view):
+    if wait := _wait(observed):
         return Verdict(state="collecting", reason=f"{name} is ahead, but {wait}.")
     least = margins[rivals].min()
     if found.winner:
@@ -42,15 +42,19 @@ def verdict_of(view: View, sample_ratio: SampleRatio) -> Verdict:
             f"{name} is not proven the best, but is at most "
             f"{math.ceil(-least * 1000) / 1000:.1%} worse than any other arm."
         )
-    if (challengers := rivals & _lately_better_than(view, arm)).any():
-        reason += f" That is an average over time: lately, {_names(view, challengers)} did better."
+    if (challengers := rivals & _lately_better_than(observed, arm)).any():
+        reason += (
+            f" That is an average over time: lately, {_names(observed, challengers)} did better."
+        )
     return Verdict(state="winner" if found.winner else "good_enough", arm=name, reason=reason)
 
 
-def _obstacle(view: View, weighted: Flags, sample_ratio: SampleRatio) -> str | None:
-    table, usable = view.table, view.comparable
+def _obstacle(observed: Observations, weighted: Flags, sample_ratio: SampleRatio) -> str | None:
+    table, usable = observed.table, observed.comparable
     if sample_ratio.alarm:
-        cause = "the segment depends on the arm" if view.segment else "units were lost on the way"
+        cause = (
+            "the segment depends on the arm" if observed.segment else "units were lost on the way"
+        )
         return (
             "The arms' numbers of units do not match their weights, so they cannot be compared; "
             f"check whether {cause}."
@@ -60,7 +64,7 @@ def _obstacle(view: View, weighted: Flags, sample_ratio: SampleRatio) -> str | N
     if not table.units.any():
         return "No units have entered yet."
     if not usable.units.any():
-        window = format_duration(view.experiment.definition.window)
+        window = format_duration(observed.experiment.definition.window)
         return f"No units are mature yet: a unit is judged once its window of {window} has closed."
     if not (usable.units * usable.weights).any():
         return "The mature units were shown other arms meanwhile, under a pause or a winner."
@@ -69,42 +73,45 @@ def _obstacle(view: View, weighted: Flags, sample_ratio: SampleRatio) -> str | N
     return None
 
 
-def _what_is_missing(view: View, leader: str, unbeaten: Flags, estimates: Floats) -> str:
+def _what_is_missing(
+    observed: Observations, leader: str, unbeaten: Flags, estimates: Floats
+) -> str:
     if (
-        unseen := view.live & (per_arm(view.comparable.units * view.comparable.weights) == 0)
+        unseen := observed.live
+        & (per_arm(observed.comparable.units * observed.comparable.weights) == 0)
     ).any():
-        if (unshown := unseen & (np.array(view.counts.head.weights) == 0)).any():
-            return f"No traffic goes to {_names(view, unshown)}, and a verdict needs every arm."
-        return f"There are no mature units yet for {_names(view, unseen)}."
+        if (unshown := unseen & (np.array(observed.counts.header.weights) == 0)).any():
+            return f"No traffic goes to {_names(observed, unshown)}, and a verdict needs every arm."
+        return f"There are no mature units yet for {_names(observed, unseen)}."
     if np.isnan(estimates[unbeaten]).any():
         return "Some arms have had no rewards while they ran side by side."
     if np.allclose(estimates[unbeaten], 1):
-        return f"{leader} is level with {_names(view, unbeaten)} so far; more units are needed."
+        return f"{leader} is level with {_names(observed, unbeaten)} so far; more units are needed."
     return (
         f"{leader} leads, but more units are needed to show that it beats "
-        f"{_names(view, unbeaten)}, or comes within {GOOD_ENOUGH_MARGIN:.0%}."
+        f"{_names(observed, unbeaten)}, or comes within {GOOD_ENOUGH_MARGIN:.0%}."
     )
 
 
-def _wait(view: View) -> str | None:
-    head, least = view.counts.head, view.experiment.definition.min_duration
-    if least and head.now - head.first_unit_at < least:
+def _wait(observed: Observations) -> str | None:
+    header, least = observed.counts.header, observed.experiment.definition.min_duration
+    if least and header.now - header.first_unit_at < least:
         return (
             f"there is no verdict until min_duration, {format_duration(least)} after the first unit"
         )
     return None
 
 
-def _lately_better_than(view: View, arm: int) -> Flags:
-    table = view.comparable
+def _lately_better_than(observed: Observations, arm: int) -> Flags:
+    table = observed.comparable
     so_far = per_period(table.units).cumsum()
     first = int(np.searchsorted(so_far, (1 - RECENT_SHARE) * so_far[-1], side="right"))
     ratios = ratios_of(np.array(arm), table.during(slice(first, None)))
     return ratios.high < 1 if table.measure.higher_is_better else ratios.low > 1
 
 
-def _names(view: View, arms: Flags) -> str:
-    names = [name for name, column in view.columns.items() if arms[column]]
+def _names(observed: Observations, arms: Flags) -> str:
+    names = [name for name, column in observed.columns.items() if arms[column]]
     if len(names) > MOST_NAMES:
         return f"{len(names)} arms"
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -11,7 +11,7 @@ from ..catalog.document import Applied, Version
 from ..config.loading import MAX_CONFIG_BYTES
 from ..errors import InvalidError
 from ..schemas.traffic import Erasure, ForgetRequest
-from ..worker.worker import Service
+from ..worker.worker import Worker
 from .access import require_admin
 from .bodies import read_body
 from .client_routes import MAX_BODY_BYTES
@@ -33,7 +33,7 @@ def _body(content: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def admin_routes(service: Service) -> APIRouter:
+def admin_routes(worker: Worker) -> APIRouter:
     router = APIRouter(
         tags=["admin"],
         dependencies=[Depends(require_admin)],
@@ -52,9 +52,9 @@ def admin_routes(service: Service) -> APIRouter:
         ] = "json",
     ) -> Response:
         """The config, in a form that PUT takes back. The ETag is its version."""
-        version, content = await service.configurer.text(version)
+        version, content = await worker.configurer.text(version)
         if format == "json":
-            config = (await service.configurer.parse(content, f"version {version}")).config
+            config = (await worker.configurer.parse(content, f"version {version}")).config
             # Escaped to ASCII, because PUT reads YAML, which forbids some characters in the raw.
             content = json.dumps(config.model_dump(exclude_unset=True)).encode()
         return Response(
@@ -81,17 +81,17 @@ def admin_routes(service: Service) -> APIRouter:
         content = await read_body(
             request.receive, request.headers.get("content-length"), MAX_CONFIG_BYTES
         )
-        return await service.put_config(content, source, dry_run, _version_in(if_match), going_back)
+        return await worker.put_config(content, source, dry_run, _version_in(if_match), going_back)
 
     @router.get("/config/history")
     async def config_history() -> Versions:
         """The last 100 versions, newest first, each with what it changed."""
-        return Versions(versions=await service.configurer.history())
+        return Versions(versions=await worker.configurer.history())
 
     @router.delete("/experiments/{name}", responses=documented(404, 409))
     async def delete_experiment(name: str) -> dict[str, str]:
         """Erase an archived experiment's data. Only its effect is kept, for /impact."""
-        await service.eraser.delete(name)
+        await worker.eraser.delete(name)
         return {"deleted": name}
 
     @router.post(
@@ -108,7 +108,7 @@ def admin_routes(service: Service) -> APIRouter:
             ids = ForgetRequest.model_validate_json(content)
         except ValidationError as invalid:
             raise first_cause(invalid) from None
-        return await service.eraser.forget(ids)
+        return await worker.eraser.forget(ids)
 
     return router
 

@@ -13,7 +13,7 @@ from ..analysis.history import build_history
 from ..analysis.report import build_report
 from ..reports.spreadsheet import report_csv
 from ..schemas.reports import History, Impact, Report, Summary
-from ..worker.worker import Service
+from ..worker.worker import Worker
 from .access import require_analyst
 from .errors import documented
 
@@ -31,8 +31,8 @@ class Experiments(BaseModel):
     experiments: list[Summary]
 
 
-def analyst_routes(service: Service) -> APIRouter:
-    reporter = service.reporter
+def analyst_routes(worker: Worker) -> APIRouter:
+    reporter = worker.reporter
     router = APIRouter(
         tags=["analyst"],
         dependencies=[Depends(require_analyst)],
@@ -95,7 +95,7 @@ def analyst_routes(service: Service) -> APIRouter:
     async def metrics() -> Response:
         """For Prometheus: this instance's workers, and every experiment's totals."""
         return Response(
-            await service.metrics(), media_type="text/plain; version=0.0.4; charset=utf-8"
+            await worker.metrics(), media_type="text/plain; version=0.0.4; charset=utf-8"
         )
 
     return router

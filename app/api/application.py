@@ -10,7 +10,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..worker.worker import Service
+from ..worker.worker import Worker
 from . import ofrep
 from .access import Access
 from .admin_routes import admin_routes
@@ -18,7 +18,7 @@ from .analyst_routes import analyst_routes
 from .client_routes import MAX_BODY_BYTES, body_limit, client_routes
 from .errors import HANDLERS
 from .health_routes import health_routes
-from .lean import Gate, LeanRoute
+from .lean import Admission, LeanRoute
 from .origins import Origins
 from .pages import page_routes
 
@@ -32,32 +32,32 @@ Web pages can import the module at `/client.js`, once their origin is in `BANDIT
 """
 
 
-def create_application(service: Service, access: Access, origins: Sequence[str]) -> ASGIApp:
+def create_application(worker: Worker, access: Access, origins: Sequence[str]) -> ASGIApp:
     api = FastAPIOffline(  # /docs takes tokens, so its scripts must not come from a CDN
         title="banditd",
         summary="Sticky assignments, and traffic that moves to the better arm.",
         description=DESCRIPTION,
         version=version("banditd"),
-        lifespan=lambda _: service.running(),
+        lifespan=lambda _: worker.running(),
         exception_handlers=HANDLERS,
         redoc_url=None,
         redirect_slashes=False,
     )
     api.state.access = access
-    client, flags = client_routes(service), ofrep.ofrep_routes(service)
-    others = analyst_routes(service), admin_routes(service), health_routes(service), page_routes()
+    client, flags = client_routes(worker), ofrep.ofrep_routes(worker)
+    others = analyst_routes(worker), admin_routes(worker), health_routes(worker), page_routes()
     for router in (client, flags, *others):
         api.include_router(router)
 
-    gate = Gate(access, Origins(origins), service.meters)
+    admission = Admission(access, Origins(origins), worker.measurements)
     lean_routes = {
-        route.path: LeanRoute(route.path, route.endpoint, gate, body_limit(route.path)).serve
+        route.path: LeanRoute(route.path, route.endpoint, admission, body_limit(route.path)).serve
         for route in client.routes
         if isinstance(route, APIRoute)
     }
     (flag,) = flags.routes
     assert isinstance(flag, APIRoute)
-    serve_flag = ofrep.OfrepRoute(flag.path, flag.endpoint, gate, MAX_BODY_BYTES).serve
+    serve_flag = ofrep.OfrepRoute(flag.path, flag.endpoint, admission, MAX_BODY_BYTES).serve
 
     async def serve_with_fastapi(scope: Scope, receive: Receive, send: Send) -> None:
         started = perf_counter()
@@ -65,7 +65,9 @@ def create_application(service: Service, access: Access, origins: Sequence[str])
         async def send_and_count(message: Message) -> None:
             if message["type"] == "http.response.start":
                 route = getattr(scope.get("route"), "path", "other")  # never the caller's own text
-                service.meters.requests[route, message["status"]].append(perf_counter() - started)
+                worker.measurements.requests[route, message["status"]].append(
+                    perf_counter() - started
+                )
             await send(message)
 
         with suppress(ClientDisconnect):

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from ..errors import RefusedError, ServerOnlyError, UnavailableError
 from ..schemas.traffic import Assignment, AssignRequest, Receipt, RewardRequest
-from ..worker.worker import Service
+from ..worker.worker import Worker
 from .access import Identified, Role
 from .errors import Error, documented, first_cause
 
@@ -54,7 +54,7 @@ def body_limit(path: str) -> int:
     return MAX_BATCH_BYTES if path.endswith("/batch") else MAX_BODY_BYTES
 
 
-def client_routes(service: Service) -> APIRouter:
+def client_routes(worker: Worker) -> APIRouter:
     router = APIRouter(tags=["client"], responses=documented(401, 403, 413, 422, 503))
 
     @router.post("/assign", response_model=Assignment, responses=documented(404))
@@ -62,7 +62,7 @@ def client_routes(service: Service) -> APIRouter:
         body: AssignRequest, caller: Identified, user_agent: UserAgent = b""
     ) -> Awaitable[Assignment]:
         """Give a unit its arm: the stored one, or else a new draw, which is stored and counted."""
-        return service.assigner.assign(body, user_agent)
+        return worker.assigner.assign(body, user_agent)
 
     @router.post("/reward", response_model=Receipt, responses=documented(404))
     def reward(
@@ -70,7 +70,7 @@ def client_routes(service: Service) -> APIRouter:
     ) -> Awaitable[Receipt]:
         """Credit a unit's arm. A 200 means that Redis has it, and a retry never counts twice."""
         try:
-            return service.rewarder.reward(body, caller.is_server)
+            return worker.rewarder.reward(body, caller.is_server)
         except ServerOnlyError as action:
             raise caller.refusal(Role.SERVER, str(action)) from None
 
@@ -79,7 +79,7 @@ def client_routes(service: Service) -> APIRouter:
         body: Batch[AssignRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Assignment]:
         """Up to 1,000 assignments, answered in order. A bad item gets a `detail`."""
-        return await _answer_all(body, ASSIGN_REQUEST, service.assigner.assign, user_agent)
+        return await _answer_all(body, ASSIGN_REQUEST, worker.assigner.assign, user_agent)
 
     @router.post("/reward/batch")
     async def reward_batch(

@@ -3,10 +3,10 @@
 from fastapi import APIRouter, Response
 
 from ..worker.health import Health
-from ..worker.worker import Service
+from ..worker.worker import Worker
 
 
-def health_routes(service: Service) -> APIRouter:
+def health_routes(worker: Worker) -> APIRouter:
     router = APIRouter(tags=["health"])
 
     @router.get("/healthz")
@@ -20,7 +20,7 @@ def health_routes(service: Service) -> APIRouter:
 
         So a wrong URL fails a rollout, and an outage does not empty the load balancer.
         """
-        health = service.readiness.health()
+        health = worker.readiness.health()
         response.status_code = 200 if health.ready else 503
         return health
 

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from ..errors import RefusedError, UnavailableError
-from ..worker.measurements import Meters
+from ..worker.measurements import Measurements
 from .access import Access, Caller, Role
 from .bodies import read_body
 from .errors import HEADERS, STATUSES, first_cause
@@ -30,12 +30,12 @@ BYTES_PER_REQUEST = 1024
 
 
 @dataclass
-class Gate:
+class Admission:
     """What all lean routes share."""
 
     access: Access
     origins: Origins
-    meters: Meters
+    measurements: Measurements
     bytes_in_flight: int = 0
 
 
@@ -43,28 +43,28 @@ class LeanRoute:
     """Serves `endpoint(body, caller, user_agent)`. A body is JSON whatever its Content-Type."""
 
     def __init__(
-        self, path: str, endpoint: Callable[..., Awaitable[Any]], gate: Gate, limit: int
+        self, path: str, endpoint: Callable[..., Awaitable[Any]], admission: Admission, limit: int
     ) -> None:
         self._validate = TypeAdapter(get_type_hints(endpoint)["body"]).validator.validate_json
-        self._path, self._endpoint, self._gate, self._limit = path, endpoint, gate, limit
+        self._path, self._endpoint, self._admission, self._limit = path, endpoint, admission, limit
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, gate, request = perf_counter(), self._gate, dict(scope["headers"])
+        started, admission, request = perf_counter(), self._admission, dict(scope["headers"])
         status, weight = 200, 0
         headers: Headers = []
         try:
             if (origin := request.get(b"origin")) is not None:
-                headers = gate.origins.admit(origin, request)
+                headers = admission.origins.admit(origin, request)
             if scope["method"] == "OPTIONS":
                 answer, headers = {}, headers + PREFLIGHT
             else:
-                caller = gate.access.identify(request)
+                caller = admission.access.identify(request)
                 if not caller.is_client:
                     raise caller.refusal(Role.CLIENT, "This route")
                 content = await read_body(receive, request.get(b"content-length"), self._limit)
                 weight = BYTES_PER_REQUEST + len(content)
-                gate.bytes_in_flight += weight
-                if gate.bytes_in_flight > MOST_BYTES_IN_FLIGHT:
+                admission.bytes_in_flight += weight
+                if admission.bytes_in_flight > MOST_BYTES_IN_FLIGHT:
                     raise UnavailableError("This worker is overloaded")
                 try:
                     parsed = self._validate(content)
@@ -77,12 +77,12 @@ class LeanRoute:
         except ClientDisconnect:
             return
         finally:
-            gate.bytes_in_flight -= weight
+            admission.bytes_in_flight -= weight
         body = orjson.dumps(answer)
         headers += JSON, (b"content-length", b"%d" % len(body))
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
-        gate.meters.requests[self._path, status].append(perf_counter() - started)
+        admission.measurements.requests[self._path, status].append(perf_counter() - started)
 
     def call(self, body: Any, caller: Caller, user_agent: bytes, scope: Scope) -> Awaitable[Any]:
         return self._endpoint(body, caller, user_agent)

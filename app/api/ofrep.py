@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from ..errors import InvalidError, MissingIdError, NotFoundError, RefusedError
 from ..schemas.examples import example
 from ..schemas.traffic import AssignRequest, AssignStatus
-from ..worker.worker import Service
+from ..worker.worker import Worker
 from .access import Caller, Identified
 from .client_routes import ASSIGN_REQUEST, UserAgent
 from .errors import MEANINGS, STATUSES, UnparsableError, first_cause
@@ -78,7 +78,7 @@ ERRORS: dict[type[RefusedError], tuple[int, str]] = {
 }
 
 
-def ofrep_routes(service: Service) -> APIRouter:
+def ofrep_routes(worker: Worker) -> APIRouter:
     meanings = {400: MEANINGS[422]} | {n: MEANINGS[n] for n in (401, 403, 404, 413, 503)}
     responses: dict[int | str, Any] = {
         n: {"model": FlagError, "description": text} for n, text in meanings.items()
@@ -93,14 +93,14 @@ def ofrep_routes(service: Service) -> APIRouter:
         """/assign for OpenFeature SDKs. The value is the arm's payload, or else its name."""
         given = (body.context.model_extra or {}).items()
         fields = {name: value for name, value in given if name in ATTRIBUTES and value not in UNSET}
-        id_field = service.snapshot.find(key).id_field
+        id_field = worker.snapshot.find(key).id_field
         if id_field and body.context.targeting_key not in UNSET:
             fields.setdefault(id_field, body.context.targeting_key)
         try:
             request = ASSIGN_REQUEST.validate_python(fields | {"experiment": key})
         except ValidationError as invalid:
             raise first_cause(invalid) from None
-        found = await service.assigner.assign(request, user_agent)
+        found = await worker.assigner.assign(request, user_agent)
         metadata: dict[str, str | float] = {"status": found["status"]}
         if found["assignment_id"] and found["probability"]:
             metadata |= {

@@ -6,21 +6,21 @@ import logging
 from ..analysis.impact import results_of
 from ..errors import ConflictError, InvalidError
 from ..log_events import about
-from ..redis_client.client import Link
+from ..redis_client.client import RedisClient
 from ..reports.reporter import RESULTS, Reporter
 from ..schemas.traffic import Erasure, ForgetRequest
 from ..store import catalog
 from ..store.erasure import erase_experiment, forget_unit
 from ..traffic.hashing import unit_key
 from .cache import Snapshot
-from .record import Entry
+from .record import Record
 
 log = logging.getLogger(__name__)
 
 
 class Eraser:
-    def __init__(self, link: Link, snapshot: Snapshot, reporter: Reporter) -> None:
-        self._link, self._snapshot, self._reporter = link, snapshot, reporter
+    def __init__(self, redis: RedisClient, snapshot: Snapshot, reporter: Reporter) -> None:
+        self._redis, self._snapshot, self._reporter = redis, snapshot, reporter
 
     async def forget(self, request: ForgetRequest) -> Erasure:
         if not (request.user_id or request.session_id):
@@ -29,7 +29,7 @@ class Eraser:
         ids = {"user": request.user_id, "session": request.session_id}
         erasures = {
             experiment.name: forget_unit(
-                self._link, experiment.keys, unit_key(experiment.name, own)
+                self._redis, experiment.keys, unit_key(experiment.name, own)
             )
             for experiment in self._snapshot.experiments()
             if (own := ids.get(experiment.definition.unit))
@@ -40,12 +40,12 @@ class Eraser:
     async def delete(self, name: str) -> None:
         await self._snapshot.refresh()
         experiment = self._snapshot.find(name)
-        if not experiment.entry.archived:
+        if not experiment.record.archived:
             raise ConflictError(f"'{name}' is still listed; remove it from the config first.")
         results = await self._reporter.compute(results_of, name)
         kept = RESULTS.dump_json(results) if isinstance(results, list) else b""
-        if not await catalog.remove_entry(
-            self._link, name, experiment.stored_form, experiment.entry.store_id, kept
+        if not await catalog.remove_record(
+            self._redis, name, experiment.stored_form, experiment.record.store_id, kept
         ):
             raise ConflictError(f"'{name}' was just restored or deleted by someone else.")
         log.info("Deleted %s", name, extra=about("experiment_deleted", name))
@@ -53,8 +53,8 @@ class Eraser:
         await self.finish_deletions()
 
     async def finish_deletions(self) -> None:
-        for entry in map(
-            Entry.model_validate_json, await catalog.read_unfinished_deletions(self._link)
+        for record in map(
+            Record.model_validate_json, await catalog.read_unfinished_deletions(self._redis)
         ):
-            await erase_experiment(self._link, entry.keys(), len(entry.metrics))
-            await catalog.finish_deletion(self._link, entry.store_id)
+            await erase_experiment(self._redis, record.keys(), len(record.metrics))
+            await catalog.finish_deletion(self._redis, record.store_id)

@@ -15,11 +15,11 @@ from ..config.loading import LoadedConfig, parse_config
 from ..errors import NotFoundError, VersionMismatchError
 from ..log_events import about
 from ..policies import AnyPolicy, Config
-from ..redis_client.client import Link
+from ..redis_client.client import RedisClient
 from ..schemas.examples import example
 from ..store import catalog, layout
-from ..store.periods import read_head
-from .record import Entry, unit_lifetime
+from ..store.periods import read_header
+from .record import Record, unit_lifetime
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ class Applied(BaseModel):
 
 
 class Configurer:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, redis: RedisClient) -> None:
+        self._redis = redis
         self.eviction_policy = "noeviction"
 
     async def parse(self, content: bytes, source: str) -> LoadedConfig[AnyPolicy]:
@@ -62,14 +62,14 @@ class Configurer:
         applied again cannot be edited, so `going_back` lets it move the control or the primary.
         """
         while True:
-            current = await catalog.read_catalog(self._link)
+            current = await catalog.read_catalog(self._redis)
             if over not in (None, current.version):
                 raise VersionMismatchError(
                     f"The config is at version {current.version}, not {over}: someone has changed "
                     "it, so look at its history first."
                 )
             stored, changed = await asyncio.to_thread(
-                _compare, current.entries or {}, loaded.config
+                _compare, current.records or {}, loaded.config
             )
             await self._check(loaded, stored, changed, going_back)
             changes = list(_describe(stored, changed))
@@ -79,16 +79,16 @@ class Configurer:
                 return Applied(version=current.version + 1, applied=True, changes=changes)
 
     async def history(self) -> list[Version]:
-        versions = map(Version.model_validate_json, await catalog.read_history(self._link))
+        versions = map(Version.model_validate_json, await catalog.read_history(self._redis))
         return sorted(versions, key=lambda each: -each.version)
 
     async def text(self, version: int | None) -> tuple[int, bytes]:
         """A version as it was written; by default the current one."""
         if version is None:
-            version = (await catalog.read_catalog(self._link)).version
+            version = (await catalog.read_catalog(self._redis)).version
             if version == 0:
                 return 0, b"experiments: {}\n"
-        text = await catalog.read_text(self._link, version)
+        text = await catalog.read_text(self._redis, version)
         if text is None:
             raise NotFoundError(f"That version is not among the last {catalog.VERSIONS_KEPT}.")
         return version, text
@@ -96,21 +96,23 @@ class Configurer:
     async def _check(
         self,
         loaded: LoadedConfig[AnyPolicy],
-        stored: Mapping[str, Entry],
-        changed: Mapping[str, Entry],
+        stored: Mapping[str, Record],
+        changed: Mapping[str, Record],
         going_back: bool,
     ) -> None:
-        listed = {name: entry for name, entry in changed.items() if not entry.archived}
+        listed = {name: record for name, record in changed.items() if not record.archived}
         known = [name for name in listed if name in stored]
-        heads = await asyncio.gather(
-            *(read_head(self._link, stored[name].keys()) for name in known)
+        headers = await asyncio.gather(
+            *(read_header(self._redis, stored[name].keys()) for name in known)
         )
-        with_units = {name for name, head in zip(known, heads, strict=True) if any(head.units)}
+        with_units = {
+            name for name, header in zip(known, headers, strict=True) if any(header.units)
+        }
         loaded.refuse(
             (("experiments", name, *place), cause)
-            for name, entry in listed.items()
+            for name, record in listed.items()
             for place, cause in _problems(
-                stored.get(name), entry, name in with_units, going_back, self.eviction_policy
+                stored.get(name), record, name in with_units, going_back, self.eviction_policy
             )
         )
 
@@ -118,17 +120,22 @@ class Configurer:
         self,
         current: catalog.StoredCatalog,
         loaded: LoadedConfig[AnyPolicy],
-        changed: Mapping[str, Entry],
+        changed: Mapping[str, Record],
         changes: list[str],
     ) -> bool:
         version, time = current.version + 1, datetime.fromtimestamp(current.now, UTC)
         record = Version(version=version, time=time, source=loaded.source, changes=changes)
-        entries = {
-            name: entry.model_copy(update={"revision": version}).stored_form()
-            for name, entry in changed.items()
+        records = {
+            name: record.model_copy(update={"revision": version}).stored_form()
+            for name, record in changed.items()
         }
         written = await catalog.write_catalog(
-            self._link, current, version, entries, record.model_dump_json().encode(), loaded.content
+            self._redis,
+            current,
+            version,
+            records,
+            record.model_dump_json().encode(),
+            loaded.content,
         )
         if written:
             log.info(
@@ -141,20 +148,22 @@ class Configurer:
         return written
 
 
-def _compare(raw: Mapping[str, bytes], config: Config) -> tuple[dict[str, Entry], dict[str, Entry]]:
+def _compare(
+    raw: Mapping[str, bytes], config: Config
+) -> tuple[dict[str, Record], dict[str, Record]]:
     """The stored entries, and those that the config would change or add."""
-    stored = {name: Entry.model_validate_json(each) for name, each in raw.items()}
-    wanted = {name: entry.model_copy(update={"archived": True}) for name, entry in stored.items()}
+    stored = {name: Record.model_validate_json(each) for name, each in raw.items()}
+    wanted = {name: record.model_copy(update={"archived": True}) for name, record in stored.items()}
     for name, definition in config.experiments.items():
-        wanted[name] = (stored.get(name) or Entry(definition=definition)).listing(definition)
+        wanted[name] = (stored.get(name) or Record(definition=definition)).listing(definition)
     return stored, {
-        name: entry
-        for name, entry in sorted(wanted.items())
-        if name not in stored or entry.stored_form() != stored[name].stored_form()
+        name: record
+        for name, record in sorted(wanted.items())
+        if name not in stored or record.stored_form() != stored[name].stored_form()
     }
 
 
-def _describe(stored: Mapping[str, Entry], changed: Mapping[str, Entry]) -> Iterator[str]:
+def _describe(stored: Mapping[str, Record], changed: Mapping[str, Record]) -> Iterator[str]:
     for name, new in changed.items():
         old = stored.get(name)
         if old is None:
@@ -168,7 +177,7 @@ def _describe(stored: Mapping[str, Entry], changed: Mapping[str, Entry]) -> Iter
 
 
 def _problems(
-    old: Entry | None, new: Entry, has_units: bool, going_back: bool, eviction_policy: str
+    old: Record | None, new: Record, has_units: bool, going_back: bool, eviction_policy: str
 ) -> Problems:
     if old and not going_back:
         yield from silent_moves(old.definition, new.definition)

@@ -11,7 +11,7 @@ from ..store.layout import Keys
 SHORTEST_SESSION_LIFETIME = 86_400
 
 
-class Entry(BaseModel):
+class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     definition: Experiment
@@ -27,7 +27,7 @@ class Entry(BaseModel):
     shipped: str | None = None
     tested_control: str | None = None
 
-    def listing(self, definition: Experiment) -> "Entry":
+    def listing(self, definition: Experiment) -> "Record":
         """This entry once the config lists `definition`."""
         control = definition.control_arm.name
         shipped = definition.winner or (control if control == self.shipped else None)

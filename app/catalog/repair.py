@@ -9,18 +9,18 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-from ..redis_client.client import Link
+from ..redis_client.client import RedisClient
 from ..store.catalog import StoredCatalog, write_catalog
-from ..store.periods import Head
+from ..store.periods import Header
 from .document import Version
-from .record import Entry
+from .record import Record
 
 
 async def put_back(
-    link: Link, over: StoredCatalog, entries: Mapping[str, Entry], version: int
+    redis: RedisClient, over: StoredCatalog, records: Mapping[str, Record], version: int
 ) -> None:
     """Store what a worker remembers as `version`, unless another worker is first."""
-    listed = {name: entry.definition for name, entry in entries.items() if not entry.archived}
+    listed = {name: record.definition for name, record in records.items() if not record.archived}
     record = Version(
         version=version,
         time=datetime.fromtimestamp(over.now, UTC),
@@ -28,16 +28,16 @@ async def put_back(
         changes=["put back after Redis lost data"],
     )
     await write_catalog(
-        link,
+        redis,
         over,
         version,
-        {name: entry.stored_form() for name, entry in entries.items()},
+        {name: record.stored_form() for name, record in records.items()},
         record.model_dump_json().encode(),
         to_json({"experiments": listed}, indent=2, exclude_none=True),
     )
 
 
-def overtaking(entry: Entry, head: Head, version: int) -> Entry:
+def overtaking(record: Record, header: Header, version: int) -> Record:
     """For periods that were opened under a config that nobody remembers."""
-    lost_arms = [f"lost-{arm}" for arm in range(len(entry.arms), len(head.weights))]
-    return entry.model_copy(update={"revision": version, "arms": entry.arms + lost_arms})
+    lost_arms = [f"lost-{arm}" for arm in range(len(record.arms), len(header.weights))]
+    return record.model_copy(update={"revision": version, "arms": record.arms + lost_arms})

@@ -27,10 +27,10 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
     def __init__(
         self,
         handler: Callable[[KeyT, list[ItemT]], Awaitable[Sequence[ResultT | BaseException]]],
-        patient: bool = False,
+        gathers: bool = False,
     ) -> None:
         """If `patient`, a batch that shows the worker to be busy first lets others join it."""
-        self._handler, self._patient = handler, patient
+        self._handler, self._gathers = handler, gathers
         self._loop = asyncio.get_running_loop()
         self._queues: dict[KeyT, tuple[list[ItemT], list[asyncio.Future[ResultT]]]] = {}
         self._tasks: dict[KeyT, asyncio.Task[None]] = {}  # the loop holds tasks only weakly
@@ -51,7 +51,7 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
         items, futures = self._queues[key]
         try:
             while items:
-                if self._patient and len(items) >= ITEMS_WHEN_BUSY:
+                if self._gathers and len(items) >= ITEMS_WHEN_BUSY:
                     await _let_others_join(items)
                 batch, waiting = items[:MAX_BATCH], futures[:MAX_BATCH]
                 del items[:MAX_BATCH], futures[:MAX_BATCH]

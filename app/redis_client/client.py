@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 from redis import exceptions
 
+from ..errors import StoreUnavailableError, StoreUnfitError
 from .batching import Batcher
-from .connection import Command, Wire
-from .errors import StoreUnavailableError, StoreUnfitError
+from .connection import Command, Connection
 from .scripts import Call, Script
 from .server_info import ServerInfo, parse_info
 from .topology import ONLY_NODE, Cluster, topology_of
@@ -40,12 +40,12 @@ class RedisSettings:
     replicas: int = 0  # how many must have a write before it is acknowledged
 
 
-class Link:
+class RedisClient:
     def __init__(self, settings: RedisSettings, on_round_trip: Callable[[float], None]) -> None:
         self.settings, self._on_round_trip = settings, on_round_trip
         self._topology = topology_of(settings.url)
         self._pipelines: Batcher[tuple[str, Lane], Call, Any] = Batcher(self._run)
-        self._wires: dict[tuple[str, Lane], Wire] = {}
+        self._connections: dict[tuple[str, Lane], Connection] = {}
         self._probes: dict[str, asyncio.Task[None]] = {}  # one for each node that is down
         self._unawaited: set[asyncio.Task[None]] = set()
         self._quiet_until = self._last_request_at = 0.0
@@ -98,14 +98,14 @@ class Link:
     async def rediscover(self) -> None:
         with suppress(*FAILURES):
             if await self._topology.rediscover():
-                for wire in self._wires.values():
-                    wire.outdated = True
+                for connection in self._connections.values():
+                    connection.outdated = True
 
     async def close(self) -> None:
         for probe in self._probes.values():
             probe.cancel()
-        for wire in self._wires.values():
-            await wire.close()
+        for connection in self._connections.values():
+            await connection.close()
         await self._topology.close()
 
     async def _run(self, target: tuple[str, Lane], calls: list[Call]) -> Sequence[Any]:
@@ -135,12 +135,12 @@ class Link:
 
     async def _send(self, target: tuple[str, Lane], calls: list[Call], cached: bool) -> list[Any]:
         node, lane = target
-        wire = self._wires.get(target)
-        if wire is None:
+        connection = self._connections.get(target)
+        if connection is None:
             seconds = (
                 self.settings.timeout if lane in ("requests", "lookups") else BACKGROUND_SECONDS
             )
-            wire = self._wires[target] = self._new_wire(node, seconds)
+            connection = self._connections[target] = self._new_connection_to(node, seconds)
         commands: list[Command] = [
             ("EVALSHA", script.sha, len(keys), *keys, *arguments)
             if cached
@@ -153,7 +153,7 @@ class Link:
             commands.append(("SET", calls[0].keys[0] + b":replicated", "", "PX", 1))
             commands.append(("WAIT", replicas, max(1, int(self.settings.timeout * 400))))
         started = time.perf_counter()
-        replies = await wire.exchange(commands)
+        replies = await connection.exchange(commands)
         self._on_round_trip(time.perf_counter() - started)
         if replicas:
             *replies, marked, confirmed = replies
@@ -183,19 +183,19 @@ class Link:
         return parse_info(reply)
 
     async def _ask(self, node: str, command: Command, seconds: float) -> Any:
-        wire = self._new_wire(node, seconds)
+        connection = self._new_connection_to(node, seconds)
         try:
-            return (await wire.exchange([command]))[0]
+            return (await connection.exchange([command]))[0]
         finally:
-            await wire.close()
+            await connection.close()
 
     def _forget(self, task: asyncio.Task[None]) -> None:
         self._unawaited.discard(task)
         if not task.cancelled():
             task.exception()  # or asyncio logs a failure that came after the page stopped waiting
 
-    def _new_wire(self, node: str, seconds: float) -> Wire:
-        return Wire(
+    def _new_connection_to(self, node: str, seconds: float) -> Connection:
+        return Connection(
             partial(self._topology.new_connection, node), max(seconds, self.settings.timeout)
         )
 

@@ -17,7 +17,7 @@ STEPS = 8
 BYTES_PER_EXTRA_STEP = 100_000
 
 
-class Wire:
+class Connection:
     def __init__(self, new_connection: Callable[[], AbstractConnection], seconds: float) -> None:
         self._new_connection, self._step = new_connection, seconds / STEPS
         self._connection: AbstractConnection | None = None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .errors import StoreUnfitError
+from ..errors import StoreUnfitError
 
 OLDEST_MAJOR_VERSION = 7
 

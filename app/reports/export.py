@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..catalog.cache import Snapshot
-from ..catalog.record import Entry
-from ..redis_client.client import Link
+from ..catalog.record import Record
+from ..redis_client.client import RedisClient
 from ..store.scan import scan_units
 from .spreadsheet import as_text, csv_lines
 
@@ -18,35 +18,35 @@ DIGEST_PREFIX = "u"
 PAUSE_FOR_PAGES = 0.003  # several times what a slice takes
 
 
-async def export_units(link: Link, snapshot: Snapshot, name: str) -> AsyncIterator[bytes]:
+async def export_units(redis: RedisClient, snapshot: Snapshot, name: str) -> AsyncIterator[bytes]:
     """The first chunk waits for Redis, so that a failure there can still be answered with 503."""
     experiment = snapshot.find(name)
-    entry = experiment.entry
-    segments = (f"segment:{segment}" for segment in entry.segments)
-    rewards = (f"reward:{metric}" for metric in entry.metrics)
+    record = experiment.record
+    segments = (f"segment:{segment}" for segment in record.segments)
+    rewards = (f"reward:{metric}" for metric in record.metrics)
     heading = csv_lines([["digest", "arm", "time", "probability", *segments, *rewards]])
-    sums = [index for index, metric in enumerate(entry.metrics.values()) if metric.kind == "sum"]
-    arms = [as_text(arm) for arm in entry.arms]
-    async for units in scan_units(link, experiment.keys, sums):
+    sums = [index for index, metric in enumerate(record.metrics.values()) if metric.kind == "sum"]
+    arms = [as_text(arm) for arm in record.arms]
+    async for units in scan_units(redis, experiment.keys, sums):
         if units["arm"].max(initial=0) >= len(arms):  # one was added meanwhile
             await snapshot.refresh()
-            arms = [as_text(arm) for arm in snapshot.find(name).entry.arms]
-        yield heading + _rows(entry, units, arms, sums)
+            arms = [as_text(arm) for arm in snapshot.find(name).record.arms]
+        yield heading + _rows(record, units, arms, sums)
         heading = b""
-        if link.serving_pages:
+        if redis.serving_pages:
             await asyncio.sleep(PAUSE_FOR_PAGES)
 
 
-def _rows(entry: Entry, units: NDArray[Any], arms: list[str], sums: list[int]) -> bytes:
+def _rows(record: Record, units: NDArray[Any], arms: list[str], sums: list[int]) -> bytes:
     times = (units["time"] * 10).astype("datetime64[ms]")
     columns = [
         [DIGEST_PREFIX + unit.hex() for unit in units["unit"].tolist()],
         [arms[arm] for arm in units["arm"].tolist()],
         np.datetime_as_string(times, timezone="UTC").tolist(),
         units["weight"].tolist(),
-        *((units["segments"] >> index & 1).tolist() for index in range(len(entry.segments))),
+        *((units["segments"] >> index & 1).tolist() for index in range(len(record.segments))),
     ]
-    for index in range(len(entry.metrics)):
+    for index in range(len(record.metrics)):
         rewards = (
             units["totals"][:, sums.index(index)]
             if index in sums

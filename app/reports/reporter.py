@@ -7,11 +7,10 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from ..analysis.impact import impact_of, results_of
-from ..analysis.observations import View
+from ..analysis.observations import Observations
 from ..catalog.cache import ATTEMPTS, Snapshot
-from ..errors import InvalidError, quoted
-from ..redis_client.client import Link
-from ..redis_client.errors import StoreUnavailableError
+from ..errors import InvalidError, StoreUnavailableError, quoted
+from ..redis_client.client import RedisClient
 from ..schemas.reports import Impact, LeftOut, Result, Summary
 from ..store.catalog import read_kept_results
 from ..traffic.experiments import LiveExperiment
@@ -21,14 +20,14 @@ from .tables import read_metric
 ResultT = TypeVar("ResultT")
 
 RESULTS = TypeAdapter(list[Result])
-VIEWS_AT_ONCE = 2  # more would only compete for the interpreter, and hold more tables in memory
+REPORTS_AT_ONCE = 2  # more would only compete for the interpreter, and hold more tables in memory
 
 
 class Reporter:
-    def __init__(self, link: Link, snapshot: Snapshot) -> None:
-        self._link = link
+    def __init__(self, redis: RedisClient, snapshot: Snapshot) -> None:
+        self._redis = redis
         self._snapshot = snapshot
-        self._slots = asyncio.Semaphore(VIEWS_AT_ONCE)
+        self._slots = asyncio.Semaphore(REPORTS_AT_ONCE)
 
     def summaries(self, only: str | None) -> list[Summary]:
         return [
@@ -37,27 +36,29 @@ class Reporter:
 
     async def compute(
         self,
-        build: Callable[[View], ResultT],
+        build: Callable[[Observations], ResultT],
         name: str,
         metric: str | None = None,
         segment: str | None = None,
         baseline: str | None = None,
     ) -> ResultT:
         async with self._slots:
-            return await asyncio.to_thread(build, await self._view(name, metric, segment, baseline))
+            return await asyncio.to_thread(
+                build, await self._observe(name, metric, segment, baseline)
+            )
 
     def export(self, name: str) -> AsyncIterator[bytes]:
-        return export_units(self._link, self._snapshot, name)
+        return export_units(self._redis, self._snapshot, name)
 
     async def impact(self, by: str | None) -> Impact:
         """Of finished experiments: those with a winner, closed, archived or deleted."""
         finished = [
             self.compute(results_of, experiment.name)
             for experiment in self._snapshot.experiments()
-            if experiment.entry.shipped or experiment.status in ("closed", "archived")
+            if experiment.record.shipped or experiment.status in ("closed", "archived")
         ]
         found = await asyncio.gather(*finished)
-        found += map(RESULTS.validate_json, await read_kept_results(self._link))
+        found += map(RESULTS.validate_json, await read_kept_results(self._redis))
         results = [result for each in found if isinstance(each, list) for result in each]
         tags = sorted({"metric", *(tag for result in results for tag in result.tags)})
         if by and results and by not in tags:
@@ -68,19 +69,21 @@ class Reporter:
         impact.left_out = [each for each in found if isinstance(each, LeftOut)]
         return impact
 
-    async def _view(
+    async def _observe(
         self, name: str, metric_name: str | None, segment: str | None, baseline: str | None
-    ) -> View:
+    ) -> Observations:
         for _ in range(ATTEMPTS):
             experiment = self._snapshot.find(name)
-            metric, arms = experiment.metric(metric_name).definition, experiment.entry.arms
+            metric, arms = experiment.metric(metric_name).definition, experiment.record.arms
             if segment is not None and segment not in experiment.definition.segments:
                 raise experiment.lacks("segment", segment, experiment.definition.segments)
             if baseline is not None and baseline not in arms:
                 raise experiment.lacks("arm", baseline, arms)
-            counts = await read_metric(self._link, experiment, metric, segment)
-            if counts.head.revision == experiment.entry.revision:
-                return View(experiment, metric, segment, baseline or experiment.control, counts)
+            counts = await read_metric(self._redis, experiment, metric, segment)
+            if counts.header.revision == experiment.record.revision:
+                return Observations(
+                    experiment, metric, segment, baseline or experiment.control, counts
+                )
             await self._snapshot.refresh()
         raise StoreUnavailableError(f"the stored periods of {name} do not match its config")
 
@@ -94,7 +97,7 @@ def _summary(experiment: LiveExperiment) -> Summary:
         winner=definition.winner,
         policy=definition.policy.name,
         unit=definition.unit,
-        arms=experiment.entry.arms,
+        arms=experiment.record.arms,
         control=experiment.control,
         primary=definition.primary_metric.name,
         metrics=list(experiment.metrics),

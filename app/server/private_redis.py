@@ -13,7 +13,7 @@ from typing import TextIO
 
 import redis
 
-from ..redis_client.errors import StoreUnfitError
+from ..errors import StoreUnfitError
 from .redis_program import find_server
 
 log = logging.getLogger(__name__)

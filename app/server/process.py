@@ -22,9 +22,8 @@ from starlette.types import ASGIApp
 
 from ..api.access import Access
 from ..api.application import create_application
-from ..errors import StartupError
-from ..redis_client.errors import StoreUnfitError
-from ..worker.worker import Service
+from ..errors import StartupError, StoreUnfitError
+from ..worker.worker import Worker
 from .logs import log_to_stderr
 from .private_redis import private_redis
 from .protocol import ImpatientProtocol
@@ -49,8 +48,10 @@ def run_service(settings: Settings) -> None:
             log.info("Running a private Redis, with its data in %s", folder)
             settings.admin_token = settings.admin_token or _kept_token(folder / "admin-token")
         if settings.workers > 1:
-            meters = stack.enter_context(tempfile.TemporaryDirectory(prefix="banditd-meters-"))
-            settings.meters_folder = Path(meters)
+            measurements = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="banditd-measurements-")
+            )
+            settings.measurements_folder = Path(measurements)
         _require_free_port(settings)
         if not asyncio.run(_check_setup(settings)):
             stack.enter_context(_checking_setup_later(settings))
@@ -80,8 +81,8 @@ def create_worker() -> ASGIApp:
     log_to_stderr()
     _stop_with_parent()
     settings = read_settings()
-    service = Service(settings.redis(), settings.config, settings.meters_folder)
-    application = create_application(service, Access(settings.tokens()), settings.cors_origins)
+    worker = Worker(settings.redis(), settings.config, settings.measurements_folder)
+    application = create_application(worker, Access(settings.tokens()), settings.cors_origins)
     _keep_pauses_short()
     return application
 
@@ -98,7 +99,7 @@ def _require_free_port(settings: Settings) -> None:
 
 
 async def _check_setup(settings: Settings) -> bool:
-    return await Service(settings.redis(), settings.config).readiness.check_setup()
+    return await Worker(settings.redis(), settings.config).readiness.check_setup()
 
 
 @contextmanager

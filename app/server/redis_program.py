@@ -9,7 +9,7 @@ import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..redis_client.errors import StoreUnfitError
+from ..errors import StoreUnfitError
 from ..redis_client.server_info import OLDEST_MAJOR_VERSION
 
 log = logging.getLogger(__name__)

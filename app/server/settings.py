@@ -36,7 +36,7 @@ class Settings(BaseSettings):
     server_token: SecretStr | None = None
     client_token: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = Field(default=[])
-    meters_folder: Path | None = None  # set by `serve`, for its workers
+    measurements_folder: Path | None = None  # set by `serve`, for its workers
 
     @field_validator("port", mode="before")
     @classmethod

@@ -13,7 +13,7 @@ FORMAT = 1
 UNIT_HASHES = 1 << 15
 
 PERIOD = np.dtype([("start", "<f8"), ("first_cell", "<u4"), ("revision", "<u4"), ("diverted", "?")])
-PLAN = np.dtype([("weight", "<f8"), ("arm", "<u2"), ("metrics", "<u2"), ("listed", "?")])
+WEIGHTS = np.dtype([("weight", "<f8"), ("arm", "<u2"), ("metrics", "<u2"), ("listed", "?")])
 UNITS = np.dtype(">i8")  # as BITFIELD writes it
 REWARD_COUNTS = "conversions", "totals", "squares", "delays", "squared_delays"
 REWARDS = np.dtype([(name, "<f8") for name in REWARD_COUNTS])
@@ -32,9 +32,9 @@ class Keys:
 
     def __init__(self, store_id: str, segment_count: int, lifetime: int) -> None:
         self._prefix = prefix = b"banditd:{%s}:" % store_id.encode()
-        self.head = prefix + b"head"
+        self.header = prefix + b"head"
         self.periods = prefix + b"periods"
-        self.plan = prefix + b"plan"
+        self.cell_weights = prefix + b"plan"
         self.unit_tables = [prefix + b"units:%d" % table for table in range(1 + segment_count)]
         self.lifetime = lifetime  # of a unit, in seconds; 0 keeps it
         sets = (b"0", b"1") if lifetime else (b"",)

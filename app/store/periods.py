@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..redis_client.client import Link
+from ..redis_client.client import RedisClient
 from ..redis_client.scripts import Argument, Call, Script, mapping_of, seconds_of
 from . import layout
 from .layout import Keys
@@ -17,7 +17,7 @@ READ = Script("read_experiment")
 OPEN = Script("open_period")
 
 
-class Head:
+class Header:
     """The current period and the running totals, at Redis's time `now`."""
 
     def __init__(self, time: Sequence[bytes], fields: Sequence[bytes]) -> None:
@@ -30,8 +30,8 @@ class Head:
         self.sample_ratio_alarm = bool(self._count("sample_ratio_alarm"))
         self.units_before = self._count("units_before")
         self.recorded_before = self._count("recorded_before")
-        plan = np.frombuffer(self._fields.get("plan", b""), layout.PLAN)
-        self.weights: list[float] = plan["weight"].tolist()
+        cell_weights = np.frombuffer(self._fields.get("plan", b""), layout.WEIGHTS)
+        self.weights: list[float] = cell_weights["weight"].tolist()
 
     @property
     def units(self) -> list[int]:
@@ -65,16 +65,16 @@ class Counts:
     The cells are shaped (period, arm). They are unpacked on first use, off the event loop.
     """
 
-    def __init__(self, head: Head, strings: Sequence[bytes], metric: int, arms: int) -> None:
-        self.head = head
-        periods, self._plan, self._units, self._rewards = strings
+    def __init__(self, header: Header, strings: Sequence[bytes], metric: int, arms: int) -> None:
+        self.header = header
+        periods, self._cell_weights, self._units, self._rewards = strings
         self.periods = np.frombuffer(periods, layout.PERIOD)
         self._metric, self._arms = metric, arms
-        self._cell_count = len(self._plan) // layout.PLAN.itemsize
+        self._cell_count = len(self._cell_weights) // layout.WEIGHTS.itemsize
 
     @cached_property
-    def plan(self) -> NDArray[Any]:
-        return self._grid(self._plan, layout.PLAN)
+    def cell_weights(self) -> NDArray[Any]:
+        return self._grid(self._cell_weights, layout.WEIGHTS)
 
     @property
     def units(self) -> NDArray[Any]:
@@ -86,7 +86,7 @@ class Counts:
 
     def _covered(self, units: NDArray[Any]) -> NDArray[Any]:
         """A metric covers only the units that entered while it was listed."""
-        return np.where(self.plan["metrics"] >> self._metric & 1, units, 0)
+        return np.where(self.cell_weights["metrics"] >> self._metric & 1, units, 0)
 
     def _grid(self, cells: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
         """Early periods lack the arms added later, and Redis omits unwritten cells at the end."""
@@ -100,15 +100,20 @@ class Counts:
         return grid.view(dtype)
 
 
-async def read_head(link: Link, keys: Keys) -> Head:
-    return Head(*await link.call(Call(READ, [keys.head])))
+async def read_header(redis: RedisClient, keys: Keys) -> Header:
+    return Header(*await redis.call(Call(READ, [keys.header])))
 
 
-async def read_counts(link: Link, keys: Keys, metric: int, table: int, arms: int) -> Counts:
+async def read_counts(redis: RedisClient, keys: Keys, metric: int, table: int, arms: int) -> Counts:
     """Usable only if the head's revision is the caller's or older, which `arms` then covers."""
-    wanted = [keys.periods, keys.plan, keys.unit_tables[table], keys.reward_tables(metric)[table]]
-    time, fields, *strings = await link.call(Call(READ, [keys.head, *wanted]))
-    return Counts(Head(time, fields), strings, metric, arms)
+    wanted = [
+        keys.periods,
+        keys.cell_weights,
+        keys.unit_tables[table],
+        keys.reward_tables(metric)[table],
+    ]
+    time, fields, *strings = await redis.call(Call(READ, [keys.header, *wanted]))
+    return Counts(Header(time, fields), strings, metric, arms)
 
 
 @dataclass(frozen=True)
@@ -123,19 +128,25 @@ class NextPeriod:
     sample_ratio_alarm: bool
 
 
-async def open_period(link: Link, keys: Keys, after: Head, period: NextPeriod) -> Head:
+async def open_period(redis: RedisClient, keys: Keys, after: Header, period: NextPeriod) -> Header:
     """Follow the period of `after` with `period`, unless another worker was first."""
-    plan = np.zeros(len(period.weights), layout.PLAN)
-    plan["weight"], plan["arm"], plan["listed"] = period.weights, range(len(plan)), period.listed
-    plan["metrics"] = sum(1 << metric for metric in period.metrics)
+    cell_weights = np.zeros(len(period.weights), layout.WEIGHTS)
+    cell_weights["weight"], cell_weights["arm"], cell_weights["listed"] = (
+        period.weights,
+        range(len(cell_weights)),
+        period.listed,
+    )
+    cell_weights["metrics"] = sum(1 << metric for metric in period.metrics)
     arguments: list[Argument] = [
         after.period,
         period.revision,
         int(period.diverted),
-        plan.tobytes(),
+        cell_weights.tobytes(),
     ]
     arguments += "units_before", sum(after.units)
     arguments += "recorded_before", sum(after.recorded(period.primary))
     arguments += f"guard_tripped:{period.primary}", int(period.guard_tripped)
     arguments += "sample_ratio_alarm", int(period.sample_ratio_alarm)
-    return Head(*await link.call(Call(OPEN, [keys.head, keys.periods, keys.plan], arguments)))
+    return Header(
+        *await redis.call(Call(OPEN, [keys.header, keys.periods, keys.cell_weights], arguments))
+    )

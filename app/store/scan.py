@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..redis_client.client import Link
+from ..redis_client.client import RedisClient
 from ..redis_client.scripts import Call, Script
 from .layout import UNIT_HASHES, Keys
 
@@ -16,7 +16,9 @@ UNITS_AT_ONCE = 100
 MOST_HASHES_AT_ONCE = 256
 
 
-async def scan_units(link: Link, keys: Keys, sums: Sequence[int]) -> AsyncIterator[NDArray[Any]]:
+async def scan_units(
+    redis: RedisClient, keys: Keys, sums: Sequence[int]
+) -> AsyncIterator[NDArray[Any]]:
     """Rows as lua/scan_units.lua packs them, with each unit's totals on the metrics in `sums`.
 
     A unit that is stored from start to end comes exactly once.
@@ -36,6 +38,8 @@ async def scan_units(link: Link, keys: Keys, sums: Sequence[int]) -> AsyncIterat
         while first < UNIT_HASHES:
             numbers = range(first, min(first + offered, UNIT_HASHES))
             hashes = [pattern % number for number in numbers for pattern in patterns]
-            read, rows = await link.call(Call(SCAN, [keys.plan, *hashes], [UNITS_AT_ONCE, *sums]))
+            read, rows = await redis.call(
+                Call(SCAN, [keys.cell_weights, *hashes], [UNITS_AT_ONCE, *sums])
+            )
             first, offered = first + read, min(2 * read, MOST_HASHES_AT_ONCE)
             yield np.frombuffer(rows, row)

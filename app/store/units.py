@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Final, NamedTuple
 
 from ..redis_client.batching import MAX_BATCH
-from ..redis_client.client import Lane, Link
+from ..redis_client.client import Lane, RedisClient
 from ..redis_client.scripts import Call, Script
 from .layout import Keys, hash_keys
 
@@ -46,70 +46,74 @@ class StoredMetric(NamedTuple):
     window: int
 
 
-async def enrol(link: Link, keys: Keys, period: int, draws: list[bytes]) -> list[Enrolment] | None:
+async def enrol(
+    redis: RedisClient, keys: Keys, period: int, draws: list[bytes]
+) -> list[Enrolment] | None:
     """None if the arms were drawn for a period that has ended."""
 
     async def through_aliases(aliased: _Aliased) -> list[Enrolment] | None:
-        found = await look_up(link, keys, [unit for _, unit in aliased])
+        found = await look_up(redis, keys, [unit for _, unit in aliased])
         for index, (draw, unit) in enumerate(aliased):
             if found[index][1] == ABSENT:  # forgotten, so its digest must not be stored again
                 hashes = hash_keys(keys.unit_hashes, [draw])
-                await link.call(Call(UNALIAS, hashes, [draw[:_UNIT_SIZE], unit]), "requests")
-                if (own := await enrol(link, keys, period, [draw])) is None:
+                await redis.call(Call(UNALIAS, hashes, [draw[:_UNIT_SIZE], unit]), "requests")
+                if (own := await enrol(redis, keys, period, [draw])) is None:
                     return None
                 (found[index],) = own
         return found
 
     call = _assign_call(ASSIGN, keys, period, draws)
-    return await _run(link, "requests", call, draws, _ENROLMENT, through_aliases)
+    return await _run(redis, "requests", call, draws, _ENROLMENT, through_aliases)
 
 
 async def look_up(
-    link: Link, keys: Keys, units: Sequence[bytes], follow_aliases: bool = True
+    redis: RedisClient, keys: Keys, units: Sequence[bytes], follow_aliases: bool = True
 ) -> list[Enrolment]:
     """This works on a Redis that refuses writes."""
 
     async def through_aliases(aliased: _Aliased) -> list[Enrolment]:
         if follow_aliases:
-            return await look_up(link, keys, [unit for _, unit in aliased])
+            return await look_up(redis, keys, [unit for _, unit in aliased])
         return [(unit, RETURNING, NO_ARM, 0) for _, unit in aliased]
 
     found = []
     for first in range(0, len(units), MAX_BATCH):
         draws = [pack_draw(unit, NO_ARM, 0) for unit in units[first : first + MAX_BATCH]]
         call = _assign_call(LOOK_UP, keys, ANY_PERIOD, draws)
-        found += await _run(link, "lookups", call, draws, _ENROLMENT, through_aliases) or []
+        found += await _run(redis, "lookups", call, draws, _ENROLMENT, through_aliases) or []
     return found
 
 
 async def credit(
-    link: Link, keys: Keys, revision: int, metric: StoredMetric, rewards: Sequence[bytes]
+    redis: RedisClient, keys: Keys, revision: int, metric: StoredMetric, rewards: Sequence[bytes]
 ) -> list[Credit] | None:
     """None if the experiment's config is no longer at `revision`."""
 
     def through_aliases(aliased: _Aliased) -> Awaitable[list[Credit] | None]:
         redirected = [unit + reward[_UNIT_SIZE:] for reward, unit in aliased]
-        return credit(link, keys, revision, metric, redirected)
+        return credit(redis, keys, revision, metric, redirected)
 
     patterns = keys.unit_hashes + keys.event_hashes if metric.kind == "sum" else keys.unit_hashes
     tables = keys.reward_tables(metric.position)
     settings = *metric, len(tables), keys.lifetime, revision
     hashes = hash_keys(patterns, rewards)
-    call = Call(REWARD, [keys.head, keys.plan, *tables, *hashes], [*settings, b"".join(rewards)])
-    return await _run(link, "requests", call, rewards, _CREDIT, through_aliases)
+    call = Call(
+        REWARD, [keys.header, keys.cell_weights, *tables, *hashes], [*settings, b"".join(rewards)]
+    )
+    return await _run(redis, "requests", call, rewards, _CREDIT, through_aliases)
 
 
-async def link_logins(link: Link, keys: Keys, logins: Sequence[Login]) -> None:
+async def link_logins(redis: RedisClient, keys: Keys, logins: Sequence[Login]) -> None:
     """Where only the earlier id is enrolled, both now name its unit."""
     # Browsers go on sending the earlier id, so most users have a record already.
-    own = await look_up(link, keys, [user for user, _ in logins], follow_aliases=False)
+    own = await look_up(redis, keys, [user for user, _ in logins], follow_aliases=False)
     unknown = [login for login, found in zip(logins, own, strict=True) if found[1] == ABSENT]
-    earlier = await look_up(link, keys, [previous for _, previous in unknown])
+    earlier = await look_up(redis, keys, [previous for _, previous in unknown])
     await asyncio.gather(
         *(
-            link.call(Call(ALIAS, hash_keys(keys.unit_hashes, [user]), [user, unit]), "requests")
-            for (user, _), (unit, standing, *_) in zip(unknown, earlier, strict=True)
-            if standing == RETURNING
+            redis.call(Call(ALIAS, hash_keys(keys.unit_hashes, [user]), [user, unit]), "requests")
+            for (user, _), (unit, status, *_) in zip(unknown, earlier, strict=True)
+            if status == RETURNING
         )
     )
 
@@ -117,13 +121,13 @@ async def link_logins(link: Link, keys: Keys, logins: Sequence[Login]) -> None:
 def _assign_call(script: Script, keys: Keys, period: int, draws: list[bytes]) -> Call:
     return Call(
         script,
-        [keys.head, keys.plan, *keys.unit_tables, *hash_keys(keys.unit_hashes, draws)],
+        [keys.header, keys.cell_weights, *keys.unit_tables, *hash_keys(keys.unit_hashes, draws)],
         [period, len(keys.unit_tables), keys.lifetime, b"".join(draws)],
     )
 
 
 async def _run(
-    link: Link,
+    redis: RedisClient,
     lane: Lane,
     call: Call,
     items: Sequence[bytes],
@@ -131,7 +135,7 @@ async def _run(
     through_aliases: Callable[[_Aliased], Awaitable[list[Any] | None]],
 ) -> list[Any] | None:
     """Items whose id is another name for a unit go again, because that unit has another key."""
-    reply = await link.call(call, lane)
+    reply = await redis.call(call, lane)
     if reply is None:
         return None
     end = len(items) * answer.size

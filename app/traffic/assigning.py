@@ -6,13 +6,12 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
 from ..catalog.cache import ATTEMPTS, Snapshot
-from ..errors import MissingIdError, NotFoundError
+from ..errors import MissingIdError, NotFoundError, StoreError
 from ..redis_client.batching import Batcher
-from ..redis_client.client import Link
-from ..redis_client.errors import StoreError
+from ..redis_client.client import RedisClient
 from ..schemas.traffic import Assignment, AssignRequest, AssignStatus
 from ..store import units
-from ..worker.measurements import Meters
+from ..worker.measurements import Measurements
 from .crawlers import is_crawler
 from .experiments import LiveExperiment
 from .hashing import STORAGE_BYTES, digest_of
@@ -22,10 +21,10 @@ Visit = tuple[AssignRequest, bytes, bytes, bool]
 
 
 class Assigner:
-    def __init__(self, link: Link, snapshot: Snapshot, meters: Meters) -> None:
-        self._link, self._snapshot, self._meters = link, snapshot, meters
-        self._batcher = Batcher(self._assign_together, patient=True)
-        self._linker = Batcher(self._link_together, patient=True)
+    def __init__(self, redis: RedisClient, snapshot: Snapshot, measurements: Measurements) -> None:
+        self._redis, self._snapshot, self._measurements = redis, snapshot, measurements
+        self._batcher = Batcher(self._assign_together, gathers=True)
+        self._linker = Batcher(self._link_together, gathers=True)
 
     def assign(self, request: AssignRequest, user_agent: bytes) -> Awaitable[Assignment]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
@@ -62,7 +61,7 @@ class Assigner:
         self, experiment: LiveExperiment, items: list[tuple[units.Login, Assignment]]
     ) -> list[Assignment]:
         with suppress(StoreError):
-            await units.link_logins(self._link, experiment.keys, [login for login, _ in items])
+            await units.link_logins(self._redis, experiment.keys, [login for login, _ in items])
         return [answer for _, answer in items]
 
     async def _assign_together(
@@ -70,15 +69,15 @@ class Assigner:
     ) -> Sequence[Assignment | BaseException]:
         with suppress(StoreError, TimeoutError):
             if logins := _logins(experiment, visits):
-                await units.link_logins(self._link, experiment.keys, logins)
+                await units.link_logins(self._redis, experiment.keys, logins)
             for _ in range(ATTEMPTS):
                 draws = _draws(experiment, visits)
                 if stored := await units.enrol(
-                    self._link, experiment.keys, experiment.period, draws
+                    self._redis, experiment.keys, experiment.period, draws
                 ):
                     experiment.note_activity()
                     return _answers(experiment, visits, stored)
-                await self._link.within_timeout(self._snapshot.catch_up(experiment))
+                await self._redis.within_timeout(self._snapshot.catch_up(experiment))
                 if self._snapshot.find(experiment.name) is not experiment:
                     return await self._under_new_config(visits)
         return await self._without_writing(experiment, visits)
@@ -100,9 +99,11 @@ class Assigner:
         except StoreError:
             answers = [_unenrolled(experiment, visit, "degraded") for visit in visits]
         for answer in answers:
-            if self._link.settings.replicas and answer["assignment_id"]:  # they may not have it
+            if self._redis.settings.replicas and answer["assignment_id"]:  # they may not have it
                 answer.update({"status": "degraded", "probability": None, "assignment_id": None})
-        self._meters.degraded[experiment.name] += sum(a["status"] == "degraded" for a in answers)
+        self._measurements.degraded[experiment.name] += sum(
+            a["status"] == "degraded" for a in answers
+        )
         return answers
 
     async def _look_up(
@@ -113,7 +114,7 @@ class Assigner:
         previous = dict(_logins(experiment, visits))
         wanted = [*own, *previous.values()]
         found = dict(
-            zip(wanted, await units.look_up(self._link, experiment.keys, wanted), strict=True)
+            zip(wanted, await units.look_up(self._redis, experiment.keys, wanted), strict=True)
         )
         return [
             found[previous.get(key, key) if found[key][1] == units.ABSENT else key] for key in own
@@ -126,7 +127,7 @@ def _logins(experiment: LiveExperiment, visits: list[Visit]) -> list[units.Login
 
 
 def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[bytes]:
-    arm_for = experiment.wheel.arm_for
+    arm_for = experiment.split.arm_for
     return [
         units.pack_draw(
             digest[STORAGE_BYTES],
@@ -140,8 +141,8 @@ def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[bytes]:
 def _answers(
     experiment: LiveExperiment, visits: list[Visit], stored: list[units.Enrolment]
 ) -> list[Assignment]:
-    arms, payloads, answers = experiment.entry.arms, experiment.payloads, []
-    for visit, (unit, standing, index, probability) in zip(visits, stored, strict=True):
+    arms, payloads, answers = experiment.record.arms, experiment.payloads, []
+    for visit, (unit, found, index, probability) in zip(visits, stored, strict=True):
         if index >= len(arms):  # not enrolled; or, in a lookup, in an arm that we do not know yet
             answers.append(
                 _unenrolled(
@@ -149,7 +150,7 @@ def _answers(
                 )
             )
         elif arms[index] in payloads:  # it is still listed
-            status: AssignStatus = "new" if standing == units.NEW else "returning"
+            status: AssignStatus = "new" if found == units.NEW else "returning"
             answers.append(_answer(experiment, arms[index], status, probability, unit.hex()))
         else:
             answers.append(
@@ -172,7 +173,7 @@ def _unenrolled(experiment: LiveExperiment, visit: Visit, status: AssignStatus) 
     *_, digest, admitted = visit
     if not admitted:
         return _answer(experiment, experiment.control, "excluded")
-    return _answer(experiment, experiment.entry.arms[experiment.wheel.arm_for(digest)], status)
+    return _answer(experiment, experiment.record.arms[experiment.split.arm_for(digest)], status)
 
 
 def _answer(

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 from orjson import Fragment
 from pydantic_core import to_json
 
-from ..catalog.record import Entry
+from ..catalog.record import Record
 from ..config.parts import Metric
 from ..errors import InvalidError, quoted
 from ..log_events import log_data_loss
 from ..schemas.traffic import UnitIds
-from ..store.periods import Head
+from ..store.periods import Header
 from ..store.units import Login
-from .hashing import Wheel, layer_position, traffic_position, unit_key
+from .hashing import Split, layer_position, traffic_position, unit_key
 
 ID_FIELDS: Mapping[str, Literal["user_id", "session_id", "cluster_id"]] = {
     "user": "user_id",
@@ -44,10 +44,10 @@ class LiveExperiment:
         self.name = name
         self._now = now
         self.stored_form = stored_form
-        self.entry = entry = Entry.model_validate_json(stored_form)
-        self.definition = definition = entry.definition
-        self.archived = entry.archived
-        self.keys = entry.keys()
+        self.record = record = Record.model_validate_json(stored_form)
+        self.definition = definition = record.definition
+        self.archived = record.archived
+        self.keys = record.keys()
         self.listed_arms = [arm.name for arm in definition.arms]
         self.payloads = {  # of those, as JSON that answers can include as it is
             arm.name: None if arm.payload is None else Fragment(to_json(arm.payload))
@@ -60,37 +60,39 @@ class LiveExperiment:
         self.admits_all = (definition.status, definition.traffic, definition.layer) == OPEN_TO_ALL
         self.slot_length = definition.switch_every
         self._primary_metric = self.metrics[definition.primary_metric.name]
-        self._segment_bits = {name: 1 << entry.segments.index(name) for name in definition.segments}
+        self._segment_bits = {
+            name: 1 << record.segments.index(name) for name in definition.segments
+        }
 
         self.period = 0
         self._latest = Progress(now=0, writes=0)
         # Until Redis has told us the weights, a degraded answer is the control.
-        self.wheel = Wheel(entry.arms, [arm == self.control for arm in entry.arms])
+        self.split = Split(record.arms, [arm == self.control for arm in record.arms])
         self.review_at = 0.0  # on the monotonic clock: when to see whether the period is over
 
     @property
     def status(self) -> str:
         return "archived" if self.archived else self.definition.status
 
-    def follow(self, head: Head) -> bool:
+    def follow(self, header: Header) -> bool:
         """Draw from the head's period, unless that belongs to another revision of the config."""
-        if head.revision != self.entry.revision:
+        if header.revision != self.record.revision:
             return False
-        if head.now >= self._latest.now:
-            if head.writes < self._latest.writes:
+        if header.now >= self._latest.now:
+            if header.writes < self._latest.writes:
                 log_data_loss(
-                    f"{self.name} lacks {self._latest.writes - head.writes:,} counted writes",
+                    f"{self.name} lacks {self._latest.writes - header.writes:,} counted writes",
                     self.name,
                 )
-            self._latest = Progress(head.now, head.writes)
-        self.period, self.wheel = head.period, Wheel(self.entry.arms, head.weights)
+            self._latest = Progress(header.now, header.writes)
+        self.period, self.split = header.period, Split(self.record.arms, header.weights)
         return True
 
-    def shown_weights(self, head: Head) -> list[float]:
+    def shown_weights(self, header: Header) -> list[float]:
         """What new units get now: the period's weights, unless everyone sees one arm."""
         if self.shown_to_all:
-            return [float(arm == self.shown_to_all) for arm in self.entry.arms]
-        return head.weights
+            return [float(arm == self.shown_to_all) for arm in self.record.arms]
+        return header.weights
 
     def note_activity(self) -> None:
         self.review_at = min(self.review_at, time.monotonic())

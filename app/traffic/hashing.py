@@ -35,7 +35,7 @@ def _fraction(eight_bytes: bytes) -> float:
     return (int.from_bytes(eight_bytes) >> 11) / 2**53
 
 
-class Wheel:
+class Split:
     """Arms laid over [0, 2^64) by their weights.
 
     They lie in the order of their names, so that neither the order in the config nor the history

@@ -6,10 +6,9 @@ from contextlib import suppress
 
 from ..catalog.cache import ATTEMPTS, Snapshot
 from ..config.parts import Metric
-from ..errors import InvalidError, NotFoundError, ServerOnlyError, UnavailableError
+from ..errors import InvalidError, NotFoundError, ServerOnlyError, StoreError, UnavailableError
 from ..redis_client.batching import Batcher
-from ..redis_client.client import Link
-from ..redis_client.errors import StoreError
+from ..redis_client.client import RedisClient
 from ..schemas.traffic import Receipt, RewardRequest, RewardStatus
 from ..store import units
 from .experiments import LiveExperiment, LiveMetric
@@ -26,10 +25,10 @@ MOST_SENDERS_PAST_LIMIT = 8
 
 
 class Rewarder:
-    def __init__(self, link: Link, snapshot: Snapshot) -> None:
-        self._link = link
+    def __init__(self, redis: RedisClient, snapshot: Snapshot) -> None:
+        self._redis = redis
         self._snapshot = snapshot
-        self._batcher = Batcher(self._credit_together, patient=True)
+        self._batcher = Batcher(self._credit_together, gathers=True)
         self._senders_past_limit = 0
 
     def reward(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
@@ -84,7 +83,7 @@ class Rewarder:
         with suppress(StoreError, NotFoundError):
             experiment = self._snapshot.find(metric.experiment)
             if logins := [login for _, login in items if login]:
-                await units.link_logins(self._link, experiment.keys, logins)
+                await units.link_logins(self._redis, experiment.keys, logins)
             for _ in range(ATTEMPTS):
                 if receipts := await self._credit(experiment, metric.definition, rewards):
                     return receipts
@@ -95,14 +94,17 @@ class Rewarder:
     async def _credit(
         self, experiment: LiveExperiment, metric: Metric, rewards: Sequence[bytes]
     ) -> list[Receipt] | None:
-        entry = experiment.entry
-        current = entry.metrics.get(metric.name)
+        record = experiment.record
+        current = record.metrics.get(metric.name)
         if current is None or current.rules != metric.rules:
             raise UnavailableError(f"'{experiment.name}' has just changed")
         stored = units.StoredMetric(
-            entry.metric_index(metric.name), current.kind, current.max or 1, entry.definition.window
+            record.metric_index(metric.name),
+            current.kind,
+            current.max or 1,
+            record.definition.window,
         )
-        credits = await units.credit(self._link, experiment.keys, entry.revision, stored, rewards)
+        credits = await units.credit(self._redis, experiment.keys, record.revision, stored, rewards)
         if credits is None:
             return None
         experiment.note_activity()
@@ -111,7 +113,7 @@ class Rewarder:
 
 
 def _receipt(experiment: LiveExperiment, outcome: int, arm: int) -> Receipt:
-    arms = {} if arm == units.NO_ARM else {experiment.name: experiment.entry.arms[arm]}
+    arms = {} if arm == units.NO_ARM else {experiment.name: experiment.record.arms[arm]}
     return {"status": STATUSES[outcome], "arms": arms}
 
 

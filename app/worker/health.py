@@ -8,10 +8,9 @@ from ..catalog.cache import Snapshot
 from ..catalog.config_file import ConfigFile
 from ..catalog.document import Configurer
 from ..config.errors import ConfigError
-from ..errors import StartupError
+from ..errors import StartupError, StoreError, StoreUnavailableError, StoreUnfitError
 from ..log_events import about
-from ..redis_client.client import Link
-from ..redis_client.errors import StoreError, StoreUnavailableError, StoreUnfitError
+from ..redis_client.client import RedisClient
 from ..store.catalog import read_catalog, require_writable
 
 log = logging.getLogger(__name__)
@@ -31,16 +30,25 @@ class Health(BaseModel):
 
 class Readiness:
     def __init__(
-        self, link: Link, snapshot: Snapshot, configurer: Configurer, file: ConfigFile | None
+        self,
+        redis: RedisClient,
+        snapshot: Snapshot,
+        configurer: Configurer,
+        file: ConfigFile | None,
     ) -> None:
-        self._link, self._snapshot, self._configurer, self._file = link, snapshot, configurer, file
+        self._redis, self._snapshot, self._configurer, self._file = (
+            redis,
+            snapshot,
+            configurer,
+            file,
+        )
         self._durable: bool | None = None
         self._writable = False
         self._stale = False
 
     def health(self) -> Health:
         error = self._file.error if self._file else None
-        well = self._snapshot.loaded and self._writable and self._link.all_nodes_up
+        well = self._snapshot.loaded and self._writable and self._redis.all_nodes_up
         return Health(
             ready=self._snapshot.loaded,
             redis=RedisHealth(well=well and not self._stale, durable=self._durable),
@@ -60,7 +68,7 @@ class Readiness:
         except (StoreUnfitError, ConfigError) as error:
             raise StartupError(str(error)) from None
         finally:
-            await self._link.close()
+            await self._redis.close()
         return True
 
     async def follow_config(self) -> None:
@@ -84,7 +92,7 @@ class Readiness:
     async def check_writes(self) -> None:
         try:
             if self._durable is not None:  # it is set up
-                await require_writable(self._link)
+                await require_writable(self._redis)
                 self._writable = True
         except StoreError:
             self._writable = False
@@ -100,12 +108,12 @@ class Readiness:
 
     async def _set_up(self) -> None:
         await self._inspect_redis()
-        stored = await read_catalog(self._link)
+        stored = await read_catalog(self._redis)
         if self._file:
             await self._file.apply_now(store_is_empty=not stored.version)
 
     async def _inspect_redis(self) -> None:
-        servers = await self._link.connect()
+        servers = await self._redis.connect()
         self._durable = all(server.durable for server in servers)
         policies = {server.eviction_policy for server in servers} - {"noeviction"}
         self._configurer.eviction_policy = min(policies, default="noeviction")

@@ -43,7 +43,7 @@ class Reading(BaseModel):
         return False
 
 
-class Meters:
+class Measurements:
     """Each worker leaves its reading in a shared folder. A dead one's stays, so no total falls."""
 
     def __init__(self, folder: Path | None) -> None:

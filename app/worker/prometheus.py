@@ -14,7 +14,7 @@ from prometheus_client.core import (
     Metric,
 )
 
-from ..store.periods import Head
+from ..store.periods import Header
 from ..traffic.experiments import LiveExperiment
 from .measurements import BUCKETS, Histogram, Reading
 
@@ -22,7 +22,7 @@ from .measurements import BUCKETS, Histogram, Reading
 @dataclass(frozen=True)
 class Scrape:
     workers: Sequence[Reading]
-    experiments: Sequence[tuple[LiveExperiment, Head | None]]  # None if its Redis is away
+    experiments: Sequence[tuple[LiveExperiment, Header | None]]  # None if its Redis is away
     redis_well: bool
     config_version: int
 
@@ -85,19 +85,19 @@ class Scrape:
             "1 if units do not match the weights.",
             labels=["experiment"],
         )
-        for experiment, head in self.experiments:
-            if head is None:
+        for experiment, header in self.experiments:
+            if header is None:
                 continue
-            name, entry = experiment.name, experiment.entry
-            alarms.add_metric([name], head.sample_ratio_alarm)
+            name, record = experiment.name, experiment.record
+            alarms.add_metric([name], header.sample_ratio_alarm)
             series: list[tuple[CounterMetricFamily | GaugeMetricFamily, list[str], Sequence[float]]]
-            series = [(units, [], head.units), (weights, [], experiment.shown_weights(head))]
+            series = [(units, [], header.units), (weights, [], experiment.shown_weights(header))]
             series += [
-                (rewards, [m], head.recorded(entry.metric_index(m))) for m in experiment.metrics
+                (rewards, [m], header.recorded(record.metric_index(m))) for m in experiment.metrics
             ]
             for family, more_labels, values in series:
                 # The head has more arms than the entry while a newer config is on its way.
-                for arm, value in zip(entry.arms, values, strict=False):
+                for arm, value in zip(record.arms, values, strict=False):
                     family.add_metric([name, arm, *more_labels], value)
         yield from (units, rewards, weights, alarms)
 

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from operator import attrgetter
 
+from ..errors import StoreUnavailableError
 from ..log_events import about
 from ..policies.allocation import next_weights
-from ..redis_client.client import Link
-from ..redis_client.errors import StoreUnavailableError
+from ..redis_client.client import RedisClient
 from ..reports.tables import period_table, read_metric
 from ..stats.periods import Growth, period_length
 from ..stats.sample_ratio import check_sample_ratio
 from ..stats.speed_guard import speeds_differ
-from ..store.periods import Counts, Head, NextPeriod, open_period, read_head
+from ..store.periods import Counts, Header, NextPeriod, open_period, read_header
 from ..traffic.experiments import LiveExperiment
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ TABLES_IN_MEMORY = 8
 class Publisher:
     """Every worker runs one. When several open a period at once, Redis keeps the first."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, redis: RedisClient) -> None:
+        self._redis = redis
         self._table_slots = asyncio.Semaphore(TABLES_IN_MEMORY)
 
     async def review_due(self, experiments: Iterable[LiveExperiment]) -> list[LiveExperiment]:
@@ -58,62 +58,62 @@ class Publisher:
         """Bring it to a current period. False if the store has moved on from its config."""
         # Set first, so that activity during the review asks for another.
         experiment.review_at = time.monotonic() + LONGEST_SECONDS_UNREVIEWED
-        head = await read_head(self._link, experiment.keys)
-        if experiment.period and not head.period:  # deleted or lost; the catalog says which
+        header = await read_header(self._redis, experiment.keys)
+        if experiment.period and not header.period:  # deleted or lost; the catalog says which
             return False
-        if head.revision < experiment.entry.revision or _seconds_left(experiment, head) <= 0:
+        if header.revision < experiment.record.revision or _seconds_left(experiment, header) <= 0:
             async with self._table_slots:
-                head = await self._open_next(experiment, head)
-        due = time.monotonic() + _seconds_left(experiment, head)
+                header = await self._open_next(experiment, header)
+        due = time.monotonic() + _seconds_left(experiment, header)
         experiment.review_at = min(experiment.review_at, due)
-        return experiment.follow(head)
+        return experiment.follow(header)
 
-    async def _open_next(self, experiment: LiveExperiment, ending: Head) -> Head:
-        counts = await read_metric(self._link, experiment, experiment.definition.primary_metric)
-        head = counts.head
-        if head.period != ending.period or head.revision > experiment.entry.revision:
-            return head
-        period = await asyncio.to_thread(_plan_period, experiment, counts)
-        return await open_period(self._link, experiment.keys, head, period)
+    async def _open_next(self, experiment: LiveExperiment, ending: Header) -> Header:
+        counts = await read_metric(self._redis, experiment, experiment.definition.primary_metric)
+        header = counts.header
+        if header.period != ending.period or header.revision > experiment.record.revision:
+            return header
+        period = await asyncio.to_thread(_next_period, experiment, counts)
+        return await open_period(self._redis, experiment.keys, header, period)
 
 
-def _plan_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
-    name, entry, definition = experiment.name, experiment.entry, experiment.definition
+def _next_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
+    name, record, definition = experiment.name, experiment.record, experiment.definition
     table = period_table(experiment, definition.primary_metric, counts)
-    primary = entry.metric_index(definition.primary_metric.name)
-    tripped = counts.head.guard_tripped(primary)
+    primary = record.metric_index(definition.primary_metric.name)
+    tripped = counts.header.guard_tripped(primary)
     if not tripped and speeds_differ(table):
         tripped = True
         log.warning(
             "The arms of %s convert at different speeds", name, extra=about("speed_guard", name)
         )
     alarm = check_sample_ratio(table).alarm
-    if alarm and not counts.head.sample_ratio_alarm:
+    if alarm and not counts.header.sample_ratio_alarm:
         log.warning(
             "The units of %s do not match its weights", name, extra=about("sample_ratio", name)
         )
-    weights = next_weights(definition, entry.arms, table, tripped)
+    weights = next_weights(definition, record.arms, table, tripped)
     if not (weights.min() >= 0 and math.isclose(weights.sum(), 1, abs_tol=1e-6)):
         log.error("The policy of %s gave weights %s; starting afresh", name, weights)
-        weights = next_weights(definition, entry.arms, table.during(slice(0)))
+        weights = next_weights(definition, record.arms, table.during(slice(0)))
     return NextPeriod(
-        revision=entry.revision,
+        revision=record.revision,
         weights=weights.tolist(),
-        listed=[arm in experiment.listed_arms for arm in entry.arms],
-        diverted=entry.archived or experiment.shown_to_all is not None,
+        listed=[arm in experiment.listed_arms for arm in record.arms],
+        diverted=record.archived or experiment.shown_to_all is not None,
         primary=primary,
-        metrics=[entry.metric_index(metric) for metric in experiment.metrics],
+        metrics=[record.metric_index(metric) for metric in experiment.metrics],
         guard_tripped=tripped,
         sample_ratio_alarm=alarm,
     )
 
 
-def _seconds_left(experiment: LiveExperiment, head: Head) -> float:
-    primary = experiment.entry.metric_index(experiment.definition.primary_metric.name)
+def _seconds_left(experiment: LiveExperiment, header: Header) -> float:
+    primary = experiment.record.metric_index(experiment.definition.primary_metric.name)
     length = period_length(
-        units=Growth(head.units_before, sum(head.units)),
-        rewards=Growth(head.recorded_before, sum(head.recorded(primary))),
-        experiment_age=head.now - head.first_unit_at,
+        units=Growth(header.units_before, sum(header.units)),
+        rewards=Growth(header.recorded_before, sum(header.recorded(primary))),
+        experiment_age=header.now - header.first_unit_at,
         window=experiment.definition.window,
     )
-    return head.start + float(length) - head.now
+    return header.start + float(length) - header.now

@@ -11,16 +11,15 @@ from ..catalog.cache import Snapshot
 from ..catalog.config_file import ConfigFile
 from ..catalog.deleting import Eraser
 from ..catalog.document import Applied, Configurer
-from ..errors import ConflictError
-from ..redis_client.client import Link, RedisSettings
-from ..redis_client.errors import StoreError
+from ..errors import ConflictError, StoreError
+from ..redis_client.client import RedisClient, RedisSettings
 from ..reports.reporter import Reporter
-from ..store.periods import Head, read_head
+from ..store.periods import Header, read_header
 from ..traffic.assigning import Assigner
 from ..traffic.experiments import LiveExperiment
 from ..traffic.rewarding import Rewarder
 from .health import Readiness
-from .measurements import Meters, Reading
+from .measurements import Measurements, Reading
 from .prometheus import Scrape
 
 log = logging.getLogger(__name__)
@@ -28,20 +27,23 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.25
 
 
-class Service:
+class Worker:
     def __init__(
-        self, redis: RedisSettings, config_path: Path | None, meters_folder: Path | None = None
+        self,
+        settings: RedisSettings,
+        config_path: Path | None,
+        measurements_folder: Path | None = None,
     ) -> None:
-        self.meters = Meters(meters_folder)
-        self._link = link = Link(redis, self.meters.round_trips.append)
-        self.configurer = Configurer(link)
-        self.snapshot = snapshot = Snapshot(link)
-        self.assigner = Assigner(link, snapshot, self.meters)
-        self.rewarder = Rewarder(link, snapshot)
-        self.reporter = Reporter(link, snapshot)
-        self.eraser = Eraser(link, snapshot, self.reporter)
+        self.measurements = Measurements(measurements_folder)
+        self._redis = redis = RedisClient(settings, self.measurements.round_trips.append)
+        self.configurer = Configurer(redis)
+        self.snapshot = snapshot = Snapshot(redis)
+        self.assigner = Assigner(redis, snapshot, self.measurements)
+        self.rewarder = Rewarder(redis, snapshot)
+        self.reporter = Reporter(redis, snapshot)
+        self.eraser = Eraser(redis, snapshot, self.reporter)
         self._file = ConfigFile(config_path, self.configurer) if config_path else None
-        self.readiness = Readiness(link, snapshot, self.configurer, self._file)
+        self.readiness = Readiness(redis, snapshot, self.configurer, self._file)
 
     async def put_config(
         self, content: bytes, source: str, dry_run: bool, over: int | None, going_back: bool
@@ -56,14 +58,17 @@ class Service:
         return applied
 
     async def metrics(self) -> bytes:
-        async def with_head(experiment: LiveExperiment) -> tuple[LiveExperiment, Head | None]:
+        async def with_header(experiment: LiveExperiment) -> tuple[LiveExperiment, Header | None]:
             with suppress(StoreError):
-                return experiment, await read_head(self._link, experiment.keys)
+                return experiment, await read_header(self._redis, experiment.keys)
             return experiment, None
 
         known = self.snapshot.experiments() if self.snapshot.loaded else []
-        experiments = await asyncio.gather(*map(with_head, known))
-        workers = [self._share_reading().model_copy(deep=True), *self.meters.of_other_workers()]
+        experiments = await asyncio.gather(*map(with_header, known))
+        workers = [
+            self._share_reading().model_copy(deep=True),
+            *self.measurements.of_other_workers(),
+        ]
         well = self.readiness.health().redis.well
         scrape = Scrape(workers, experiments, well, self.snapshot.version)
         return await asyncio.to_thread(scrape.render)
@@ -73,7 +78,7 @@ class Service:
         await self.readiness.follow_config()
         # One that replaces a dead worker in an outage leaves requests to those that can answer.
         while not self.snapshot.loaded and any(
-            e.loaded and e.alive for e in self.meters.of_other_workers()
+            e.loaded and e.alive for e in self.measurements.of_other_workers()
         ):
             await asyncio.sleep(TICK_SECONDS)
             await self.readiness.follow_config()
@@ -84,7 +89,7 @@ class Service:
                 (self.snapshot.publish_due_periods, TICK_SECONDS),
                 (self._publish_reading, TICK_SECONDS),
                 (self.readiness.check_writes, 1),
-                (self._link.rediscover, self._link.seconds_between_looks),
+                (self._redis.rediscover, self._redis.seconds_between_looks),
                 (self.readiness.inspect_redis_again, 30),
                 (self._finish_deletions, 30),
             )
@@ -95,8 +100,8 @@ class Service:
             for loop in loops:
                 loop.cancel()
             await asyncio.wait(loops)
-            self.meters.publish(loaded=False, refreshed_at=time.time(), config_error=False)
-            await self._link.close()
+            self.measurements.publish(loaded=False, refreshed_at=time.time(), config_error=False)
+            await self._redis.close()
 
     async def _finish_deletions(self) -> None:
         if self.snapshot.loaded:
@@ -106,7 +111,7 @@ class Service:
         self._share_reading()
 
     def _share_reading(self) -> Reading:
-        return self.meters.publish(
+        return self.measurements.publish(
             self.snapshot.loaded, self.snapshot.refreshed_at, bool(self._file and self._file.error)
         )
 

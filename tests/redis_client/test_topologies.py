@@ -8,9 +8,9 @@ import pytest
 import redis
 import trustme
 
-from banditd.redis_client.client import Link, RedisSettings
-from banditd.redis_client.connection import Wire
-from banditd.redis_client.errors import StoreUnavailableError
+from banditd.errors import StoreUnavailableError
+from banditd.redis_client.client import RedisClient, RedisSettings
+from banditd.redis_client.connection import Connection
 from banditd.redis_client.topology import ONLY_NODE, topology_of
 from harness.builders import REVENUE, experiment, users
 from harness.servers import ROOT, eventually, free_port
@@ -133,10 +133,10 @@ def test_shutdown_can_interrupt_the_search_for_primaries_at_any_point(stack, tmp
     url = stack.enter_context(kind(tmp_path)).start().url
 
     async def check():
-        link = Link(RedisSettings(url), lambda seconds: None)
-        await link.connect()
-        assert await turns_that_survive_cancelling(link.rediscover) == []
-        await link.close()
+        client = RedisClient(RedisSettings(url), lambda seconds: None)
+        await client.connect()
+        assert await turns_that_survive_cancelling(client.rediscover) == []
+        await client.close()
 
     asyncio.run(check())
 
@@ -149,11 +149,11 @@ def test_a_deadline_can_interrupt_a_call_at_any_point(stack, tmp_path, store, se
         topology = topology_of(f"{url}?socket_timeout=5")
 
         async def connect_and_ping():
-            wire = Wire(lambda: topology.new_connection(ONLY_NODE), seconds=30)
+            connection = Connection(lambda: topology.new_connection(ONLY_NODE), seconds=30)
             try:
-                await wire.exchange([("PING",)])
+                await connection.exchange([("PING",)])
             finally:
-                await wire.close()
+                await connection.close()
 
         assert await turns_that_survive_cancelling(connect_and_ping) == []
         await topology.close()
@@ -167,9 +167,9 @@ def test_work_that_fails_after_a_page_has_stopped_waiting_logs_no_traceback(stor
         raise StoreUnavailableError("timed out")
 
     async def check():
-        link = Link(RedisSettings(store.url, timeout=0), lambda seconds: None)
+        client = RedisClient(RedisSettings(store.url, timeout=0), lambda seconds: None)
         with pytest.raises(TimeoutError):
-            await link.within_timeout(fail_late())
+            await client.within_timeout(fail_late())
         await asyncio.sleep(0.1)
 
     asyncio.run(check())

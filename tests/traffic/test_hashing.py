@@ -7,7 +7,7 @@ from scipy.stats import chi2_contingency, chisquare
 
 from banditd.traffic.hashing import (
     STORAGE_BYTES,
-    Wheel,
+    Split,
     digest_of,
     layer_position,
     traffic_position,
@@ -15,7 +15,7 @@ from banditd.traffic.hashing import (
 from harness.builders import users
 
 ALPHA = 0.001
-TENTHS = Wheel("0123456789", [0.1] * 10)
+TENTHS = Split("0123456789", [0.1] * 10)
 
 
 # The digests are from sha256sum. If these change, enrolled units are lost.
@@ -59,8 +59,8 @@ def test_a_fixed_vector_pins_the_layer_hash():
 
 def test_arms_are_drawn_by_their_weights():
     weights = [0.05, 0.7, 0.25]
-    wheel = Wheel("abc", weights)
-    drawn = Counter(wheel.arm_for(digest_of("e", user)) for user in users(50_000))
+    split = Split("abc", weights)
+    drawn = Counter(split.arm_for(digest_of("e", user)) for user in users(50_000))
     assert chisquare([drawn[arm] for arm in range(3)], [w * 50_000 for w in weights]).pvalue > ALPHA
 
 
@@ -93,7 +93,7 @@ def test_the_arm_is_independent_of_traffic_and_layer():
 )
 def test_an_arm_without_weight_is_never_drawn_and_order_does_not_matter(amounts, digest):
     names, weights = list("abcdefgh"[: len(amounts)]), [a / sum(amounts) for a in amounts]
-    arm = Wheel(names, weights).arm_for(digest)
+    arm = Split(names, weights).arm_for(digest)
     assert weights[arm] > 0
-    assert names[::-1][Wheel(names[::-1], weights[::-1]).arm_for(digest)] == names[arm]
+    assert names[::-1][Split(names[::-1], weights[::-1]).arm_for(digest)] == names[arm]
     assert 0 <= traffic_position(digest) < 1

@@ -94,7 +94,7 @@ def test_when_redis_only_refuses_writes_enrolled_users_keep_their_arm(serve, sto
 
 def test_a_worker_that_is_replaced_during_an_outage_fails_no_page(serve, store, tmp_path):
     def workers_that_say_they_are_loaded():
-        readings = tmp_path.glob("banditd-meters-*/*.json")
+        readings = tmp_path.glob("banditd-measurements-*/*.json")
         return sum(json.loads(path.read_text())["loaded"] for path in readings)
 
     service = serve(EXPERIMENTS, workers=2, environment={"TMPDIR": str(tmp_path)})
