@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..schemas.reports import Group, Impact, LeftOut, Result, ShrunkenResult
+from ..schemas.impact import Group, Impact, LeftOut, Result, ShrunkenResult
 from ..stats.impact import total_effect
 from ..stats.intervals import pair_sums, pairwise_ratios
 from ..stats.sample_ratio import check_sample_ratio

@@ -12,7 +12,8 @@ from pydantic_core import to_json
 from ..analysis.history import build_history
 from ..analysis.report import build_report
 from ..reports.spreadsheet import report_csv
-from ..schemas.reports import History, Impact, Report, Summary
+from ..schemas.impact import Impact
+from ..schemas.reports import History, Report, Summary
 from ..worker.worker import Worker
 from .access import require_analyst
 from .errors import documented

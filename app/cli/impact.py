@@ -10,7 +10,7 @@ from .options import AsJson
 from .terminal import amount, fail, print_json, print_table
 
 if TYPE_CHECKING:
-    from ..schemas.reports import Impact
+    from ..schemas.impact import Impact
 
 
 def impact(

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from ..errors import quoted
-from ..schemas.reports import Result
+from ..schemas.impact import Result
 
 REQUIRED = "experiment", "effect", "se"
 SEPARATORS = ",;\t|"

@@ -11,7 +11,8 @@ from ..analysis.observations import Observations
 from ..catalog.cache import ATTEMPTS, Snapshot
 from ..errors import InvalidError, StoreUnavailableError, quoted
 from ..redis_client.client import RedisClient
-from ..schemas.reports import Impact, LeftOut, Result, Summary
+from ..schemas.impact import Impact, LeftOut, Result
+from ..schemas.reports import Summary
 from ..store.catalog import read_kept_results
 from ..traffic.experiments import LiveExperiment
 from .export import export_units

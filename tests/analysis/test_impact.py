@@ -7,7 +7,7 @@ from pytest import approx
 
 from banditd.analysis.impact import impact_of
 from banditd.cli.results_file import ResultsFileError, read_results
-from banditd.schemas.reports import Result
+from banditd.schemas.impact import Result
 from banditd.stats.impact import total_effect
 from banditd.stats.table import DAY
 from harness.builders import experiment, users, visit
