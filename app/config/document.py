@@ -1,4 +1,4 @@
-"""A YAML file as plain data that remembers the line of every value.
+"""A YAML file as plain data for a model, which can say on what line a problem is.
 
 Scalars stay text until the model gives them a type, so that arms named `on`, `007` and `1.10`
 keep their names. Only payloads have no model: they take YAML 1.2's booleans and numbers.
@@ -11,12 +11,12 @@ from typing import Any
 
 import yaml
 
-from .errors import Location, Problem
+from . import lookalikes
+from .errors import MOST_PROBLEMS, Location, Problem
+from .nodes import Composer, Mapping, Node, Scalar, Sequence
+from .parts import MAX_PAYLOAD_BYTES
+from .shapes import Shape
 
-MAX_DEPTH = 32
-MAX_VALUES = 2_000_000  # counted with aliases expanded
-
-UNTAGGED = "untagged"
 NULLS = {"", "~", "null", "Null", "NULL"}
 BOOLEANS = {
     "true": True,
@@ -26,102 +26,103 @@ BOOLEANS = {
     "False": False,
     "FALSE": False,
 }
-SURROGATE_PAIR = re.compile(rb"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
 INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
-
-class _Loader(yaml.CBaseLoader):
-    DEFAULT_SCALAR_TAG = DEFAULT_SEQUENCE_TAG = DEFAULT_MAPPING_TAG = UNTAGGED  # type: ignore[misc]
+SURELY_OVER_A_PAYLOAD = 4 * MAX_PAYLOAD_BYTES  # the model would expand it to measure it exactly
+LONGEST_LINE_SEARCHED = 1_000
 
 
 class Document:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, shape: Shape) -> None:
         self.data: Any = None
         self.readable = False
         self.problems: list[Problem] = []
-        self._lines: dict[Location, int] = {}
-        self._values = 0
+        self._root: Node | None = None
+        self._converted: dict[tuple[Node, Shape], Any] = {}  # so that aliases share their data
+        self._unknown_keys = 0
+        self._misread_keys: list[Problem] = []
+        composer = Composer(content)
         try:
-            root = yaml.compose(_without_surrogates(content), _Loader)
-            self.data = root and self._convert(root, ())
-            self.readable = True
+            self._root = composer.compose()
         except yaml.MarkedYAMLError as error:
-            self.problems.append(_syntax_problem(error))
+            self.problems = [_syntax_problem(error, content, composer.line)]
         except yaml.reader.ReaderError as error:
             line = content.count(b"\n", 0, error.position) + 1
-            self.problems.append(Problem(f"is not UTF-8 text: {error.reason}", line=line))
+            self.problems = [Problem(f"is not UTF-8 text: {error.reason}", line=line)]
+        else:
+            self.data = self._root and self._convert(self._root, shape, ())
+            self._converted.clear()
+            self.readable = not self._misread_keys
+            self.problems = self._misread_keys or self.problems + composer.repeated_keys
 
     def problem(self, place: Location, cause: str) -> Problem:
         """A problem on the line of `place`, or of its nearest parent that the file has."""
-        lines = (self._lines.get(place[:depth]) for depth in range(len(place), 0, -1))
-        return Problem(cause, place, next(filter(None, lines), None))
+        start, _ = self._find(place)
+        return Problem(cause, place, start.line if start else None)
 
-    def _convert(self, node: yaml.Node, place: Location) -> Any:
-        self._visit(node, len(place))
-        if node.tag != UNTAGGED:
-            raise _error(node, "YAML tags (!...) are not supported; quotes make a value text")
-        if isinstance(node, yaml.SequenceNode):
-            return [self._child(item, item, (*place, i)) for i, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
-            entries = self._entries(node, place, len(place))
-            return {key: self._child(*nodes, (*place, key)) for key, nodes in entries.items()}
-        assert isinstance(node, yaml.ScalarNode)
-        if node.style:  # quoted
-            return node.value
-        if node.value in NULLS:
-            return None
-        match place[2:]:  # within an experiment
-            case ("arms", _, "payload", *_):
-                return _typed(node.value)
-            case (
-                ("unit" | "status" | "policy",)
-                | ("policy", "name" | "goal" | "estimator")
-                | ("metrics", _, "kind" | "better" | "source")
-            ):
-                return node.value.lower()  # our own words, where letter case means nothing
-        return node.value
+    def lookalike(self, place: Location, in_key: bool) -> Problem | None:
+        """A character that may be why the key or the value at `place` is not understood."""
+        start, value = self._find(place)
+        text = start if in_key else value
+        if isinstance(text, Scalar) and (cause := lookalikes.find(lookalikes.NOT_ASCII, text.text)):
+            return Problem(cause, place, text.line)
+        return None
 
-    def _child(self, start: yaml.Node, value: yaml.Node, place: Location) -> Any:
-        self._lines[place] = start.start_mark.line + 1
-        return self._convert(value, place)
-
-    def _entries(
-        self, node: yaml.Node, place: Location, depth: int
-    ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-        """A mapping's key and value nodes, with `<<: *defaults` merged in."""
-        if not isinstance(node, yaml.MappingNode):
-            raise _error(node, "only a mapping can be merged with <<")
-        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-        for key, value in node.value:
-            self._visit(key, depth)
-            if not isinstance(key, yaml.ScalarNode):
-                raise _error(key, "a key must be text")
-            if key.value == "<<" and not key.style:
-                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    merged = self._entries(source, place, depth + 1) | merged
-            elif key.value in own:
-                cause = f"is given twice, first on line {own[key.value][0].start_mark.line + 1}"
-                self.problems.append(Problem(cause, (*place, key.value), key.start_mark.line + 1))
+    def _find(self, place: Location) -> tuple[Node | None, Node | None]:
+        """The key or item that starts `place`, and its value; else those of its nearest parent."""
+        start: Node | None = None
+        value = self._root
+        for step in place:
+            if isinstance(value, Mapping) and isinstance(step, str) and step in value.keys:
+                start, value = value.keys[step], value.values[step]
+            elif isinstance(value, Sequence) and isinstance(step, int) and step < len(value.items):
+                start = value = value.items[step]
             else:
-                own[key.value] = key, value
-        return merged | own
+                break
+        return start, value
 
-    def _visit(self, node: yaml.Node, depth: int) -> None:
-        """Aliases can make a small file endless or enormous."""
-        self._values += 1
-        if depth > MAX_DEPTH:
-            raise _error(node, f"is nested more than {MAX_DEPTH} levels deep")
-        if self._values > MAX_VALUES:
-            raise _error(node, f"has more than the limit of {MAX_VALUES:,} values")
+    def _convert(self, node: Node, shape: Shape, place: Location) -> Any:
+        if isinstance(node, Scalar):
+            return _scalar(node, shape)
+        if shape.is_any_json and node.size > SURELY_OVER_A_PAYLOAD:
+            cause = f"is over the limit of {MAX_PAYLOAD_BYTES >> 10} KB"
+            self.problems.append(self.problem(place, cause))
+            return None
+        if (node, shape) not in self._converted:
+            self._converted[node, shape] = (
+                self._sequence(node, shape.item(), place)
+                if isinstance(node, Sequence)
+                else self._mapping(node, shape, place)
+            )
+        return self._converted[node, shape]
+
+    def _sequence(self, node: Sequence, item: Shape, place: Location) -> list[Any]:
+        return [self._convert(each, item, (*place, i)) for i, each in enumerate(node.items)]
+
+    def _mapping(self, node: Mapping, shape: Shape, place: Location) -> dict[str, Any]:
+        if shape.tag and isinstance(tag := node.values.get(shape.tag), Scalar):
+            shape = shape.variants.get(tag.text.lower(), shape)
+        data = {}
+        for text, key in node.keys.items():
+            if not key.quoted and (cause := lookalikes.find(lookalikes.IN_KEY, text)):
+                self._misread_keys.append(Problem(cause, line=key.line))
+            if shape.is_closed and text not in shape.keys:
+                self._unknown_keys += 1
+                if self._unknown_keys > MOST_PROBLEMS:
+                    continue
+            data[text] = self._convert(node.values[text], shape.value(text), (*place, text))
+        return data
 
 
-def _without_surrogates(content: bytes) -> bytes:
-    """JSON may escape an emoji as a pair of surrogates, which YAML does not allow."""
-    if not content.lstrip().startswith(b"{"):
-        return content
-    return SURROGATE_PAIR.sub(lambda pair: json.loads(b'"%s"' % pair[0]).encode(), content)
+def _scalar(node: Scalar, shape: Shape) -> Any:
+    if shape.words and node.text.lower() in shape.words:
+        return node.text.lower()  # our own words, where letter case means nothing
+    if node.quoted:
+        return node.text
+    if node.text in NULLS:
+        return None
+    return _typed(node.text) if shape.is_any_json else node.text
 
 
 def _typed(text: str) -> bool | int | float | str:
@@ -132,14 +133,17 @@ def _typed(text: str) -> bool | int | float | str:
     return BOOLEANS.get(text, text)
 
 
-def _error(at: Any, cause: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=cause, problem_mark=at.start_mark)
-
-
-def _syntax_problem(error: yaml.MarkedYAMLError) -> Problem:
+def _syntax_problem(error: yaml.MarkedYAMLError, content: bytes, last_read: int) -> Problem:
+    """YAML notices a look-alike only later, so look back to the last value that it could read."""
+    line = error.problem_mark.line + 1 if error.problem_mark else last_read
+    if error.context or "not allowed" in str(error.problem):
+        lines = content.decode(json.detect_encoding(content), "replace").splitlines(keepends=True)
+        for number, text in enumerate(lines[last_read - 1 : line], last_read):
+            if cause := lookalikes.find(lookalikes.IN_SYNTAX, text[:LONGEST_LINE_SEARCHED]):
+                return Problem(cause, line=number)
     cause = str(error.problem)
     if "cannot start any token" in cause:
         cause += " (indent with spaces, not tabs; quote text that starts with @, % or `)"
     elif error.context and error.context_mark:
         cause += f" ({error.context}, from line {error.context_mark.line + 1})"
-    return Problem(cause, line=error.problem_mark.line + 1 if error.problem_mark else None)
+    return Problem(cause, line=line)

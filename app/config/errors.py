@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 Location = tuple[str | int, ...]
+
+MOST_PROBLEMS = 100  # aliases can repeat one mistake a million times
+LONGEST_TEXT_SHOWN = 1_000
 
 
 def printable(text: str) -> str:
@@ -12,8 +16,13 @@ def printable(text: str) -> str:
 
 
 def path_of(place: Location) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+    steps = (f"[{step}]" if isinstance(step, int) else f".{_shortened(step)}" for step in place)
     return "".join(steps).removeprefix(".")
+
+
+def nearest(typed: str, known: Iterable[str]) -> str | None:
+    """The known word that was probably meant."""
+    return next(iter(get_close_matches(typed[:100].lower(), list(known), n=1)), None)
 
 
 def as_cause(pydantic_message: str) -> str:
@@ -30,7 +39,13 @@ class Problem:
     def describe(self, source: str) -> str:
         """`file:line: place: cause`, a form that editors and terminals link."""
         where = source if self.line is None else f"{source}:{self.line}"
-        return printable(": ".join(filter(None, [where, path_of(self.place), self.cause])))
+        parts = filter(None, [where, path_of(self.place), self.cause])
+        return printable(": ".join(map(_shortened, parts)))
+
+
+def _shortened(text: str) -> str:
+    half = LONGEST_TEXT_SHOWN // 2
+    return text if len(text) <= LONGEST_TEXT_SHOWN else f"{text[:half]}...{text[-half:]}"
 
 
 class ConfigError(Exception):
@@ -38,5 +53,7 @@ class ConfigError(Exception):
 
     def __init__(self, source: str, problems: Iterable[Problem]) -> None:
         in_order = sorted(problems, key=lambda problem: problem.line or 0)
-        self.lines = [problem.describe(source) for problem in in_order]
+        self.lines = [problem.describe(source) for problem in in_order[:MOST_PROBLEMS]]
+        if len(in_order) > MOST_PROBLEMS:
+            self.lines.append(Problem("has more problems than these").describe(source))
         super().__init__("\n".join(self.lines))

@@ -1,22 +1,22 @@
 """From a file to a valid config, or to every reason why it is not one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Generic
+from typing import Any, Generic, TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+from typing_extensions import TypeAliasType
 
 from .document import Document
-from .errors import ConfigError, Location, Problem, as_cause
+from .errors import MOST_PROBLEMS, ConfigError, Location, Problem, as_cause, nearest
 from .fields import Problems, Section
-from .model import Config, Experiment, PolicyT
-from .parts import Arm, Layer, Metric, PolicySettings, Prior
+from .model import MAX_EXPERIMENTS, Config, Experiment, PolicyT
+from .shapes import shape_of
 
 MAX_CONFIG_BYTES = 5 * 1024 * 1024
 
-PARTS: dict[str, type[Section]] = {"arms": Arm, "metrics": Metric, "prior": Prior, "layer": Layer}
 CAUSES = {
     "missing": "is required",
     "model_type": "must be a mapping of keys to values",
@@ -33,10 +33,12 @@ CAUSES = {
     "value_error": "{error}",
 }
 
+SectionT = TypeVar("SectionT", bound=Section, covariant=True)
+
 
 @dataclass(frozen=True)
-class LoadedConfig(Generic[PolicyT]):
-    config: Config[PolicyT]
+class Loaded(Generic[SectionT]):
+    config: SectionT
     source: str
     content: bytes
     document: Document
@@ -45,6 +47,9 @@ class LoadedConfig(Generic[PolicyT]):
         """Raise for problems that show only against the running config, with their lines."""
         if located := [self.document.problem(place, cause) for place, cause in problems]:
             raise ConfigError(self.source, located)
+
+
+LoadedConfig = TypeAliasType("LoadedConfig", Loaded[Config[PolicyT]], type_params=(PolicyT,))
 
 
 def load_config(path: Path, model: type[Config[PolicyT]]) -> LoadedConfig[PolicyT]:
@@ -59,58 +64,90 @@ def load_config(path: Path, model: type[Config[PolicyT]]) -> LoadedConfig[Policy
 def parse_config(
     content: bytes, source: str, model: type[Config[PolicyT]]
 ) -> LoadedConfig[PolicyT]:
-    if len(content) > MAX_CONFIG_BYTES:
-        raise ConfigError(source, [Problem(f"is over the limit of {MAX_CONFIG_BYTES >> 20} MB")])
-    document = Document(content)
-    if not document.readable:
-        raise ConfigError(source, document.problems)
-    if document.data is None:
-        raise ConfigError(source, [Problem("is empty; a config starts with 'experiments:'")])
-    try:
-        config = model.model_validate(document.data)
-    except ValidationError as invalid:
-        found = [document.problem(_place(error), cause_of(error)) for error in invalid.errors()]
-        raise ConfigError(source, document.problems + found) from None
-    if document.problems:
-        raise ConfigError(source, document.problems)
-    return LoadedConfig(config, source, content, document)
+    reading = Reading(content, source, model, "a config starts with 'experiments:'")
+    data = reading.document.data
+    if isinstance(data, dict) and isinstance(listed := data.get("experiments"), dict):
+        _, experiment_model = get_args(model.model_fields["experiments"].annotation)
+        data = data | {"experiments": dict(_one_by_one(listed, experiment_model, reading))}
+    return reading.finish(model, data)
 
 
-def _place(error: ErrorDetails) -> Location:
-    place = tuple(step for step in error["loc"] if step != "[key]")
-    if place[2:3] == ("policy",) and error["type"] != "rule":
-        return place[:3] + place[4:]  # pydantic adds the policy's name as a step
-    return place
+def parse_experiment(
+    content: bytes, source: str, model: type[Experiment[PolicyT]]
+) -> Loaded[Experiment[PolicyT]]:
+    """The body of one experiment. The places of its problems start at its own keys."""
+    reading = Reading(content, source, model, "an experiment needs 'arms' and a 'window'")
+    return reading.finish(model, reading.document.data)
 
 
-def cause_of(error: ErrorDetails) -> str:
+class Reading:
+    """A document on its way through validation, and its problems so far."""
+
+    def __init__(self, content: bytes, source: str, model: type[Section], start: str) -> None:
+        if len(content) > MAX_CONFIG_BYTES:
+            over = Problem(f"is over the limit of {MAX_CONFIG_BYTES >> 20} MB")
+            raise ConfigError(source, [over])
+        self.document = Document(content, shape_of(model))
+        if not self.document.readable:
+            raise ConfigError(source, self.document.problems)
+        if self.document.data is None:
+            raise ConfigError(source, [Problem(f"is empty; {start}")])
+        self._content, self._source = content, source
+        self._problems = list(self.document.problems)
+
+    def validate(self, model: type[SectionT], data: Any, within: Location = ()) -> SectionT | None:
+        try:
+            return model.model_validate(data)
+        except ValidationError as invalid:
+            errors = invalid.errors(include_url=False, include_input=False)
+        for error in errors:
+            self._problems.append(self._located(error, model, within))
+            if len(self._problems) > MOST_PROBLEMS:
+                self.give_up()
+        return None
+
+    def finish(self, model: type[SectionT], data: Any) -> Loaded[SectionT]:
+        config = self.validate(model, data)
+        if config is None or self._problems:
+            raise ConfigError(self._source, self._problems)
+        return Loaded(config, self._source, self._content, self.document)
+
+    def give_up(self, *last: Problem) -> None:
+        raise ConfigError(self._source, [*self._problems, *last])
+
+    def _located(self, error: ErrorDetails, model: type[Section], within: Location) -> Problem:
+        cause = cause_of(error, model)
+        if error["type"] == "rule":
+            return self.document.problem(within + error["loc"], cause)
+        place = within + shape_of(model).follow(error["loc"])[0]
+        in_key = error["type"] == "extra_forbidden" or "[key]" in error["loc"]
+        if error["type"] != "missing" and (found := self.document.lookalike(place, in_key)):
+            cause = cause.partition("; did you mean")[0]
+            return Problem(f"{cause}; it {found.cause}", place, found.line)
+        return self.document.problem(place, cause)
+
+
+def _one_by_one(
+    listed: dict[str, Any], model: type[Section], reading: Reading
+) -> Iterator[tuple[str, Section]]:
+    """The valid experiments. Taken together, aliases could make millions of errors of them."""
+    if len(listed) > MAX_EXPERIMENTS:
+        cause = CAUSES["too_long"].format(max_length=MAX_EXPERIMENTS)
+        reading.give_up(reading.document.problem(("experiments",), cause))
+    for name, data in listed.items():
+        if experiment := reading.validate(model, data, ("experiments", name)):
+            yield name, experiment
+
+
+def cause_of(error: ErrorDetails, model: type[BaseModel] | None = None) -> str:
+    """Given the model that raised it, an unknown key gets the nearest known one."""
     if error["type"] == "extra_forbidden":
-        typed, known = str(error["loc"][-1]), _keys_beside(error["loc"])
-        if nearest := get_close_matches(typed.lower(), known, n=1):
-            return f"is not a known key; did you mean '{nearest[0]}'?"
-        return f"is not a known key; the keys here are {', '.join(known)}"
+        if model is None:
+            return "is not a known key"
+        _, section = shape_of(model).follow(error["loc"][:-1])
+        if meant := nearest(str(error["loc"][-1]), section.keys):
+            return f"is not a known key; did you mean '{meant}'?"
+        return f"is not a known key; the keys here are {', '.join(section.keys)}"
     if template := CAUSES.get(error["type"]):
         return template.format(**error.get("ctx", {}))
     return as_cause(error["msg"])
-
-
-def _keys_beside(place: Location) -> list[str]:
-    """The keys of the mapping that `place` is in."""
-    parents = [step for step in place[:-1] if isinstance(step, str)]
-    section: type[Section]
-    match parents:
-        case []:
-            section = Config
-        case ["experiments", _]:
-            section = Experiment
-        case [*_, "policy", name] if policy := _policy_named(name, PolicySettings):
-            section = policy
-        case _:
-            section = PARTS[parents[-1]]
-    return [field.alias or name for name, field in section.model_fields.items()]
-
-
-def _policy_named(name: str, base: type[PolicySettings]) -> type[PolicySettings] | None:
-    if base.model_fields["name"].default == name:
-        return base
-    return next(filter(None, (_policy_named(name, each) for each in base.__subclasses__())), None)
