@@ -1,5 +1,7 @@
 """Why a request is refused. Each message is one sentence for the caller."""
 
+from collections.abc import Iterable
+
 
 class RefusedError(Exception):
     pass
@@ -55,3 +57,8 @@ class StartupError(Exception):
 def quoted(text: str) -> str:
     """A caller's text, short and on one line, for use in a message."""
     return repr(text if len(text) <= 64 else text[:64] + "...")
+
+
+def no_such(experiment: str, noun: str, name: str, choices: Iterable[str]) -> InvalidError:
+    known = ", ".join(choices) or "none"
+    return InvalidError(f"'{experiment}' has no {noun} {quoted(name)}; it has {known}.")

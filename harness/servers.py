@@ -169,7 +169,8 @@ class Banditd(Server):
             command += "--redis-url", redis_url
         tokens = {f"BANDITD_{role.upper()}_TOKEN": TOKENS[role] for role in roles}
         patience = {"BANDITD_REDIS_TIMEOUT": "10"}  # so that a busy machine is not an outage
-        super().__init__(command, folder, tokens | patience | (environment or {}))
+        volatile = {"BANDITD_ALLOW_VOLATILE_REDIS": "true"}
+        super().__init__(command, folder, tokens | patience | volatile | (environment or {}))
         self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
 
     def write_config(self, experiments):

@@ -14,7 +14,7 @@ from .observations import Observations
 
 def build_history(observed: Observations) -> History:
     return History(
-        experiment=observed.experiment.name,
+        experiment=observed.name,
         metric=observed.metric.name,
         segment=observed.segment,
         baseline=observed.baseline,

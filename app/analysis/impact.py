@@ -33,10 +33,9 @@ def impact_of(results: Iterable[Result], by: str | None) -> Impact:
 
 def results_of(observed: Observations) -> list[Result] | LeftOut:
     """Every arm against the control, as a log ratio. Picking the best would hide the losers."""
-    experiment, record = observed.experiment, observed.experiment.record
     if check_sample_ratio(observed.table).alarm:
-        return LeftOut(experiment=experiment.name, reason="Its units do not match its weights.")
-    control = observed.columns[record.tested_control or observed.baseline]
+        return LeftOut(experiment=observed.name, reason="Its units do not match its weights.")
+    control = observed.columns[observed.tested_control or observed.baseline]
     # One that was stopped within its first window, as losers often are, has no comparable periods.
     table = (
         observed.comparable
@@ -52,19 +51,19 @@ def results_of(observed: Observations) -> list[Result] | LeftOut:
     }
     return [
         Result(
-            experiment=experiment.name,
+            experiment=observed.name,
             arm=name,
             treatments=len(arms),
             metric=observed.metric.name,
             better=observed.metric.better,
             effect=np.log(estimates[arm]),
             se=ratios.information[arm, control] ** -0.5,
-            shipped=name == record.shipped,
-            tags=experiment.definition.tags,
+            shipped=name == observed.shipped,
+            tags=observed.definition.tags,
         )
         for name, arm in arms.items()
     ] or LeftOut(
-        experiment=experiment.name, reason="It needs rewards on the control and on another arm."
+        experiment=observed.name, reason="It needs rewards on the control and on another arm."
     )
 
 

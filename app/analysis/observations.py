@@ -7,65 +7,65 @@ from functools import cached_property
 import numpy as np
 
 from ..config.parts import Metric
+from ..policies import Experiment
 from ..policies.allocation import priors_of
-from ..reports.tables import period_table
 from ..schemas.reports import Lift
+from ..schemas.tallies import Tallies
 from ..stats import adjusted, pooled
 from ..stats.beliefs import Beliefs, BetaPriors
 from ..stats.exposure import comparable
 from ..stats.intervals import ratios_of
 from ..stats.speed_guard import speeds_differ, trusted
 from ..stats.table import Flags, PeriodTable, ratio
-from ..store.periods import Counts
-from ..traffic.experiments import LiveExperiment
 
 
 @dataclass(frozen=True)
 class Observations:
-    experiment: LiveExperiment
+    name: str
+    definition: Experiment
+    status: str
+    arms: list[str]  # the table's columns: all that were ever listed
+    shipped: str | None
+    tested_control: str | None
     metric: Metric
     segment: str | None
     baseline: str
-    counts: Counts
+    table: PeriodTable
+    listed: Flags  # (period, arm)
+    diverted: Flags  # (period,): everyone saw one arm
+    weights: list[float]  # of the current period
+    age: float  # the seconds since the first unit
+    guard_tripped: bool
+    tallies: Tallies
+    data_loss: bool
 
     @cached_property
-    def table(self) -> PeriodTable:
-        return period_table(self.experiment, self.metric, self.counts)
+    def listed_arms(self) -> list[str]:
+        return [arm.name for arm in self.definition.arms]
 
     @cached_property
     def columns(self) -> dict[str, int]:
         """Each arm's column: the listed ones in the config's order, then the retired."""
-        stored = self.experiment.record.arms
-        retired = [name for name in stored if name not in self.experiment.listed_arms]
-        return {name: stored.index(name) for name in [*self.experiment.listed_arms, *retired]}
+        stored = self.arms
+        retired = [name for name in stored if name not in self.listed_arms]
+        return {name: stored.index(name) for name in [*self.listed_arms, *retired]}
 
     @cached_property
     def live(self) -> Flags:
-        return np.array(
-            [name in self.experiment.listed_arms for name in self.experiment.record.arms]
-        )
+        return np.array([name in self.listed_arms for name in self.arms])
 
     @property
     def exploratory(self) -> bool:
-        primary = self.experiment.definition.primary_metric
+        primary = self.definition.primary_metric
         return self.segment is not None or self.metric.name != primary.name
 
     @property
-    def metric_index(self) -> int:
-        return self.experiment.record.metric_index(self.metric.name)
-
-    @property
     def priors(self) -> BetaPriors | None:
-        experiment = self.experiment
-        return (
-            None if self.exploratory else priors_of(experiment.definition, experiment.record.arms)
-        )
+        return None if self.exploratory else priors_of(self.definition, self.arms)
 
     @cached_property
     def speeds_differ(self) -> bool:
-        return self.counts.header.guard_tripped(self.metric_index) or bool(
-            speeds_differ(self.table)
-        )
+        return self.guard_tripped or bool(speeds_differ(self.table))
 
     @cached_property
     def beliefs(self) -> Beliefs:
@@ -77,11 +77,8 @@ class Observations:
     @cached_property
     def comparable(self) -> PeriodTable:
         """What lifts and verdicts are made from."""
-        counts = self.counts
-        retired = ~counts.cell_weights["listed"] & np.logical_or.accumulate(
-            counts.cell_weights["listed"]
-        )
-        return comparable(self.table, retired | counts.periods["diverted"][:, None])
+        retired = ~self.listed & np.logical_or.accumulate(self.listed)
+        return comparable(self.table, retired | self.diverted[:, None])
 
     def lifts(self, table: PeriodTable) -> dict[str, Lift | None]:
         """Each arm over the baseline, in some comparable periods."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..policies.allocation import shown_weights
 from ..schemas.reports import ArmReport, Checks, Curve, Report
 from ..stats import pooled
 from ..stats.beliefs import Beliefs
@@ -12,13 +13,13 @@ from .verdict import verdict_of
 
 
 def build_report(observed: Observations, with_curves: bool = False) -> Report:
-    experiment, table, header = observed.experiment, observed.table, observed.counts.header
+    table = observed.table
     sample_ratio = check_sample_ratio(table)
     return Report(
-        experiment=experiment.name,
-        status=experiment.status,
-        winner=experiment.definition.winner,
-        policy=experiment.definition.policy.name,
+        experiment=observed.name,
+        status=observed.status,
+        winner=observed.definition.winner,
+        policy=observed.definition.policy.name,
         metric=observed.metric.name,
         kind=observed.metric.kind,
         better=observed.metric.better,
@@ -33,19 +34,18 @@ def build_report(observed: Observations, with_curves: bool = False) -> Report:
         checks=Checks(
             sample_ratio=sample_ratio,
             speeds_differ=observed.speeds_differ,
-            late_rewards=header.tally("late", observed.metric_index),
-            capped_rewards=header.tally("capped", observed.metric_index),
-            unassigned_rewards=header.tally("unassigned", observed.metric_index),
+            data_loss=observed.data_loss,
+            **dict(observed.tallies),
         ),
     )
 
 
 def _arm_reports(observed: Observations, with_curves: bool) -> list[ArmReport]:
-    table, experiment, beliefs = observed.table, observed.experiment, observed.beliefs
-    labels = {arm.name: arm.label for arm in experiment.definition.arms}
+    table, beliefs = observed.table, observed.beliefs
+    labels = {arm.name: arm.label for arm in observed.definition.arms}
     units, conversions, totals = map(per_arm, (table.units, table.conversions, table.totals))
     alpha, beta = pooled.beta_counts(table, observed.priors)
-    weights = experiment.shown_weights(observed.counts.header)
+    weights = shown_weights(observed.definition, observed.arms, observed.weights)
     lifts = observed.lifts(observed.comparable)
 
     # An arm that nobody saw has only its prior, under which it would look very promising.
@@ -112,7 +112,7 @@ def _gain_over_even_split(observed: Observations) -> float | None:
     table, beliefs = observed.table, observed.beliefs
     if not beliefs.table.all_rewards > 0:
         return None
-    live = observed.counts.cell_weights["listed"] & (per_arm(beliefs.table.units) > 0)
+    live = observed.listed & (per_arm(beliefs.table.units) > 0)
     even_rates = ratio(per_period(live, beliefs.means), live.sum(axis=-1))
     units = table.units * live
     return table.measure.sign * float(

@@ -17,14 +17,14 @@ MOST_NAMES = 3
 
 
 def verdict_of(observed: Observations, sample_ratio: SampleRatio) -> Verdict:
-    weighted = np.array(observed.counts.header.weights) > 0
+    weighted = np.array(observed.weights) > 0
     if obstacle := _obstacle(observed, weighted, sample_ratio):
         return Verdict(state="collecting", reason=obstacle)
     measure = observed.table.measure
     ratios = pairwise_ratios(pair_sums(observed.comparable), measure)
     found = judge(ratios, observed.live, weighted, measure)
     arm = int(found.arm)
-    name = observed.experiment.record.arms[arm]
+    name = observed.arms[arm]
     rivals = observed.live & (np.arange(len(observed.live)) != arm)
     margins = ratios.low[arm] - 1 if measure.higher_is_better else 1 - ratios.high[arm]
     if not found.good_enough:
@@ -64,7 +64,7 @@ def _obstacle(observed: Observations, weighted: Flags, sample_ratio: SampleRatio
     if not table.units.any():
         return "No units have entered yet."
     if not usable.units.any():
-        window = format_duration(observed.experiment.definition.window)
+        window = format_duration(observed.definition.window)
         return f"No units are mature yet: a unit is judged once its window of {window} has closed."
     if not (usable.units * usable.weights).any():
         return "The mature units were shown other arms meanwhile, under a pause or a winner."
@@ -80,7 +80,7 @@ def _what_is_missing(
         unseen := observed.live
         & (per_arm(observed.comparable.units * observed.comparable.weights) == 0)
     ).any():
-        if (unshown := unseen & (np.array(observed.counts.header.weights) == 0)).any():
+        if (unshown := unseen & (np.array(observed.weights) == 0)).any():
             return f"No traffic goes to {_names(observed, unshown)}, and a verdict needs every arm."
         return f"There are no mature units yet for {_names(observed, unseen)}."
     if np.isnan(estimates[unbeaten]).any():
@@ -94,8 +94,8 @@ def _what_is_missing(
 
 
 def _wait(observed: Observations) -> str | None:
-    header, least = observed.counts.header, observed.experiment.definition.min_duration
-    if least and header.now - header.first_unit_at < least:
+    least = observed.definition.min_duration
+    if least and observed.age < least:
         return (
             f"there is no verdict until min_duration, {format_duration(least)} after the first unit"
         )

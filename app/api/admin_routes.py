@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import BaseModel, ValidationError
 
-from ..catalog.document import Applied, Version
+from ..catalog import versions
+from ..catalog.document import parse_document
 from ..config.loading import MAX_CONFIG_BYTES
 from ..errors import InvalidError
+from ..schemas.catalog import Applied, Version
 from ..schemas.traffic import Erasure, ForgetRequest
 from ..worker.worker import Worker
 from .access import require_admin
@@ -52,9 +54,11 @@ def admin_routes(worker: Worker) -> APIRouter:
         ] = "json",
     ) -> Response:
         """The config, in a form that PUT takes back. The ETag is its version."""
-        version, content = await worker.configurer.text(version)
+        await worker.catalog.refresh()
+        version = version or worker.catalog.position.version
+        content = await versions.text_of(worker.catalog.redis, version)
         if format == "json":
-            config = (await worker.configurer.parse(content, f"version {version}")).config
+            config = (await parse_document(content, f"version {version}")).loaded.config
             # Escaped to ASCII, because PUT reads YAML, which forbids some characters in the raw.
             content = json.dumps(config.model_dump(exclude_unset=True)).encode()
         return Response(
@@ -86,12 +90,13 @@ def admin_routes(worker: Worker) -> APIRouter:
     @router.get("/config/history")
     async def config_history() -> Versions:
         """The last 100 versions, newest first, each with what it changed."""
-        return Versions(versions=await worker.configurer.history())
+        return Versions(versions=await versions.history(worker.catalog.redis))
 
     @router.delete("/experiments/{name}", responses=documented(404, 409))
     async def delete_experiment(name: str) -> dict[str, str]:
         """Erase an archived experiment's data. Only its effect is kept, for /impact."""
-        await worker.eraser.delete(name)
+        await worker.catalog.refresh()
+        await worker.delete(worker.catalog.find(name))
         return {"deleted": name}
 
     @router.post(
@@ -108,7 +113,7 @@ def admin_routes(worker: Worker) -> APIRouter:
             ids = ForgetRequest.model_validate_json(content)
         except ValidationError as invalid:
             raise first_cause(invalid) from None
-        return await worker.eraser.forget(ids)
+        return await worker.forget(ids)
 
     return router
 

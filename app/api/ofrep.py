@@ -93,7 +93,7 @@ def ofrep_routes(worker: Worker) -> APIRouter:
         """/assign for OpenFeature SDKs. The value is the arm's payload, or else its name."""
         given = (body.context.model_extra or {}).items()
         fields = {name: value for name, value in given if name in ATTRIBUTES and value not in UNSET}
-        id_field = worker.snapshot.find(key).id_field
+        id_field = worker.served.find(key).id_field
         if id_field and body.context.targeting_key not in UNSET:
             fields.setdefault(id_field, body.context.targeting_key)
         try:

@@ -1,62 +1,150 @@
-"""An experiment's entry in the catalog: its config, and the indexes that its data is stored by."""
+"""An experiment in the catalog: its definition, what was decided about it, and who owns it."""
 
 import secrets
+from functools import cached_property
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json, to_json
 
 from ..config.parts import Metric
+from ..errors import no_such
 from ..policies import Experiment
-from ..store.layout import Keys
+from ..store.layout import FORMAT, Keys
+
+Owner = Literal["document", "api"]
 
 SHORTEST_SESSION_LIFETIME = 86_400
+DEFAULT_UNIT_MAX = 10  # times a metric's max
+
+
+class Decisions(BaseModel):
+    """What outlasts any one definition."""
+
+    model_config = ConfigDict(frozen=True)
+
+    # For cumulative impact, which must not change when a shipped winner is made the control.
+    shipped: str | None = None
+    tested_control: str | None = None
+
+    def under(self, definition: Experiment) -> Self:
+        control = definition.control_arm.name
+        promoted = control == self.shipped != self.tested_control
+        shipped = definition.winner or (control if promoted else None)
+        tested_control = (shipped and self.tested_control) or control
+        return self.model_copy(update={"shipped": shipped, "tested_control": tested_control})
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
+    name: str = Field(exclude=True)
     definition: Experiment
+    decided: Decisions = Decisions()
+    owner: Owner = "document"
     archived: bool = False
+    # A release that adds what an older one must not ignore raises this, for the records with it.
+    format: int = Field(FORMAT, le=FORMAT)
+    # The keys of the definition that hold anything which this release does not know, as stored.
+    unknown: dict[str, Any] = Field({}, exclude=True)
+
     # Keys use this and not the name, so that a name can be used again with a clean slate.
     store_id: str = Field(default_factory=lambda: secrets.token_hex(5))
-    revision: int = 0  # the catalog's version when this entry last changed
+    revision: int = 0  # it rises with every change
     # All that were ever listed. A position in these is an index in the store, so they only grow.
     arms: list[str] = []
     metrics: dict[str, Metric] = {}
     segments: list[str] = []
-    # For cumulative impact, which must not change when a shipped winner is made the control.
-    shipped: str | None = None
-    tested_control: str | None = None
+    widest_traffic: float = 0  # no unit beyond it can be enrolled
+    uncapped_metrics: list[str] = []  # they ran before unit_max had a default
 
-    def listing(self, definition: Experiment) -> "Record":
-        """This entry once the config lists `definition`."""
-        control = definition.control_arm.name
-        shipped = definition.winner or (control if control == self.shipped else None)
-        return self.model_copy(
-            update={
-                "shipped": shipped,
-                "tested_control": (shipped and self.tested_control) or control,
-                "definition": definition,
-                "archived": False,
-                "arms": list(dict.fromkeys([*self.arms, *(arm.name for arm in definition.arms)])),
-                "metrics": self.metrics | {metric.name: metric for metric in definition.metrics},
-                "segments": list(dict.fromkeys([*self.segments, *definition.segments])),
-            }
+    @classmethod
+    def read(cls, name: str, stored: bytes) -> Self:
+        """Raises ValueError if this release cannot serve it."""
+        fields = from_json(stored)
+        if not isinstance(fields, dict):
+            raise ValueError("not a record")
+        fields["name"] = name
+        try:
+            record = cls.model_validate(fields)
+        except ValidationError as invalid:
+            record = cls.model_validate(fields, extra="ignore")
+            places = (error["loc"] for error in invalid.errors())
+            unknown = {str(p[1]): fields[p[0]][p[1]] for p in places if p[0] == "definition"}
+            record = record.model_copy(update={"unknown": unknown})
+        return record if "format" in fields else record._from_format_1(fields)
+
+    def _from_format_1(self, fields: dict[str, Any]) -> Self:
+        return self.changed(
+            revision=self.revision,
+            decided=Decisions.model_validate(fields).under(self.definition),
+            widest_traffic=self.definition.traffic,
+            uncapped_metrics=list(self.metrics),
         )
+
+    def stored_form(self) -> bytes:
+        fields = self.model_dump(exclude_none=True)
+        fields["definition"] |= self.unknown
+        return to_json(fields)
+
+    def changed(self, **fields: Any) -> Self:
+        """Its next revision. Not model_copy, which would carry the cached properties along."""
+        kept = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_validate(kept | {"revision": self.revision + 1} | fields)
+
+    def defined_as(self, definition: Experiment, owner: Owner) -> Self:
+        return self.changed(
+            definition=definition,
+            unknown={},
+            decided=self.decided.under(definition),
+            owner=owner,
+            archived=definition.status == "archived",
+            arms=list(dict.fromkeys([*self.arms, *(arm.name for arm in definition.arms)])),
+            metrics=self.metrics | {metric.name: metric for metric in definition.metrics},
+            segments=list(dict.fromkeys([*self.segments, *definition.segments])),
+            widest_traffic=max(self.widest_traffic, definition.traffic),
+        )
+
+    @cached_property
+    def definition_json(self) -> bytes:
+        return as_json(self.definition)
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self.store_id, len(self.segments), self.unit_lifetime)
+
+    @property
+    def status(self) -> str:
+        return "archived" if self.archived else self.definition.status
+
+    @property
+    def unit_lifetime(self) -> int:
+        """The least time that a unit is remembered for, in seconds; 0 if for good."""
+        definition = self.definition
+        if not definition.units_expire:
+            return 0
+        least = SHORTEST_SESSION_LIFETIME if definition.unit == "session" else 0
+        return max(least, definition.window, definition.switch_every or 0) + (definition.grace or 0)
+
+    def metric(self, name: str | None) -> Metric:
+        """One that is listed now; by default the primary."""
+        if name is None:
+            return self.definition.primary_metric
+        listed = {metric.name: metric for metric in self.definition.metrics}
+        if name not in listed:
+            raise no_such(self.name, "metric", name, listed)
+        return listed[name]
 
     def metric_index(self, name: str) -> int:
         return list(self.metrics).index(name)
 
-    def keys(self) -> Keys:
-        return Keys(self.store_id, len(self.segments), unit_lifetime(self.definition))
+    def unit_max(self, metric: Metric) -> float | None:
+        """The most that one unit's total counts."""
+        uncapped = self.definition.unit == "cluster" or metric.name in self.uncapped_metrics
+        default = None if uncapped or metric.max is None else DEFAULT_UNIT_MAX * metric.max
+        return metric.unit_max or default
 
-    def stored_form(self) -> bytes:
-        return self.model_dump_json().encode()
 
-
-def unit_lifetime(experiment: Experiment) -> int:
-    """The least time that a unit is remembered for, in seconds; 0 if for good."""
-    if experiment.unit == "session":
-        return max(experiment.window, SHORTEST_SESSION_LIFETIME)
-    if experiment.unit == "request" or experiment.switch_every:
-        return max(experiment.window, experiment.switch_every or 0)
-    return 0
+def as_json(definition: Experiment) -> bytes:
+    """Definitions are compared in this form, because in Python a payload of 1 equals true."""
+    return definition.model_dump_json(exclude_none=True).encode()

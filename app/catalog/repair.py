@@ -1,43 +1,48 @@
 """Repairing a catalog that has gone back in time, after a flush, a restore or a failover.
 
-The entries say where each experiment's data is. On a cluster that data may be whole, on other
-shards, so entries are put back as they were and not made anew.
+The records say where each experiment's data is. On a cluster that data may be whole, on other
+shards, so records are put back as they were and not made anew.
 """
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
+from ..log_events import log_data_loss
 from ..redis_client.client import RedisClient
-from ..store.catalog import StoredCatalog, write_catalog
+from ..store.catalog import Position, Update, write_records
 from ..store.periods import Header
-from .document import Version
 from .record import Record
+from .versions import in_document, new_version
 
 
 async def put_back(
-    redis: RedisClient, over: StoredCatalog, records: Mapping[str, Record], version: int
+    redis: RedisClient,
+    found: Update,
+    remembered: Position,
+    stored_forms: Mapping[str, bytes],
+    records: Mapping[str, Record],
 ) -> None:
-    """Store what a worker remembers as `version`, unless another worker is first."""
-    listed = {name: record.definition for name, record in records.items() if not record.archived}
-    record = Version(
-        version=version,
-        time=datetime.fromtimestamp(over.now, UTC),
-        source="a worker's memory",
-        changes=["put back after Redis lost data"],
-    )
-    await write_catalog(
-        redis,
-        over,
-        version,
-        {name: record.stored_form() for name, record in records.items()},
-        record.model_dump_json().encode(),
-        to_json({"experiments": listed}, indent=2, exclude_none=True),
-    )
+    """Store what a worker remembers, unless another worker is first."""
+    document = None
+    if found.position.version < remembered.version:
+        listed = {name: record.definition for name, record in in_document(records).items()}
+        document = new_version(
+            remembered.version + 1,
+            found.now,
+            source="a worker's memory",
+            changes=["put back after Redis lost data"],
+            text=to_json({"experiments": listed}, indent=2, exclude_none=True),
+            replacing={},
+        )
+    over = found.position._replace(sequence=remembered.sequence)
+    if await write_records(redis, over, stored_forms, document):
+        log_data_loss("the catalog had gone back, and this worker has put it back from memory")
 
 
-def overtaking(record: Record, header: Header, version: int) -> Record:
-    """For periods that were opened under a config that nobody remembers."""
+async def overtake(redis: RedisClient, over: Position, record: Record, header: Header) -> None:
+    """For periods that were opened under a definition that nobody remembers."""
     lost_arms = [f"lost-{arm}" for arm in range(len(record.arms), len(header.weights))]
-    return record.model_copy(update={"revision": version, "arms": record.arms + lost_arms})
+    ahead = record.changed(revision=header.revision + 1, arms=record.arms + lost_arms)
+    if await write_records(redis, over, {record.name: ahead.stored_form()}):
+        log_data_loss(f"the config that {record.name} last ran with is gone", record.name)

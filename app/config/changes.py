@@ -9,6 +9,7 @@ from .parts import Metric, PolicySettings
 FIXED_ONCE_ENROLLED = {
     "unit": "its units are stored by that id",
     "switch_every": "its units are stored by time slot",
+    "seed": "its units are stored by a hash that includes it",
     "window": "its rewards so far were counted under the old one",
     "layer": "its units could then enter the layer's other experiments",
 }
@@ -33,6 +34,8 @@ def changes_to_stored_data(
     for key, reason in FIXED_ONCE_ENROLLED.items():
         if getattr(old, key) != getattr(new, key):
             yield (key,), f"cannot change now that the experiment has units, because {reason}"
+    if old.grace != new.grace and old.units_expire:
+        yield ("grace",), "cannot change now that the experiment has units, which expire by it"
     for index, metric in enumerate(new.metrics):
         kind = past_metrics.get(metric.name, metric).kind
         if kind != metric.kind:

@@ -98,5 +98,9 @@ Seconds = Annotated[
     WithJsonSchema({"type": "string", "pattern": "^[0-9]+ ?[dhmsDHMS]$"}),
     PlainSerializer(format_duration),
 ]
+Grace = Annotated[  # 0s is the same as none
+    Seconds | None,
+    BeforeValidator(lambda value: None if re.fullmatch(r"0+ ?[dhmsDHMS]?", str(value)) else value),
+]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(ge=1e-6, le=1e12)]

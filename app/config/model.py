@@ -1,15 +1,14 @@
 """Experiments, and the config that lists them."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from .fields import Fraction, Name, NameOrMapping, Problems, Seconds, Section
+from .fields import Fraction, Grace, Name, NameOrMapping, Problems, Seconds, Section
+from .neighbours import Neighbours
 from .parts import Arm, Layer, Metric, PolicySettings, Prior
 
 MAX_EXPERIMENTS = 1_000
@@ -27,6 +26,8 @@ class Experiment(Section, Generic[PolicyT]):
     unit: Literal["user", "session", "request", "cluster"] = "user"
     switch_every: Seconds | None = None
     window: Seconds
+    grace: Grace = None
+    seed: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     control: Name | None = None
     arms: list[Annotated[Arm, NameOrMapping()]] = Field(min_length=1, max_length=MAX_ARMS)
     prior: Prior | None = None
@@ -38,7 +39,7 @@ class Experiment(Section, Generic[PolicyT]):
     segments: list[Name] = Field(default=[], max_length=MAX_SEGMENTS)
     traffic: Fraction = 1.0
     layer: Layer | None = None
-    status: Literal["running", "closed", "paused"] = "running"
+    status: Literal["running", "closed", "paused", "archived"] = "running"
     winner: Name | None = None
     min_duration: Seconds | None = None
     tags: dict[str, str] = Field(default={})
@@ -50,6 +51,19 @@ class Experiment(Section, Generic[PolicyT]):
     @cached_property
     def primary_metric(self) -> Metric:
         return next((each for each in self.metrics if each.name == self.primary), self.metrics[0])
+
+    @property
+    def shown_to_all(self) -> str | None:
+        return self.control_arm.name if self.status == "paused" else self.winner
+
+    @property
+    def units_expire(self) -> bool:
+        return self.unit in ("session", "request") or self.switch_every is not None
+
+    @property
+    def time_to_mature(self) -> int:
+        """From a unit's entry until no reward can reach it any more."""
+        return self.window + (self.grace or 0)
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
@@ -105,35 +119,15 @@ class Config(Section, Generic[PolicyT]):
 
     @model_validator(mode="after")
     def _experiments_agree(self) -> Self:
-        self.refuse([*self._shared_metrics(), *self._shared_layers()])
+        earlier, problems = Neighbours(), []
+        for name, experiment in self.experiments.items():
+            found = list(earlier.clashes(name, experiment))
+            if experiment.status == "archived":
+                found.append((("status",), "to archive an experiment, remove it from the config"))
+            problems += [(("experiments", name, *place), cause) for place, cause in found]
+            earlier.add(name, experiment)
+        self.refuse(problems)
         return self
-
-    def _shared_metrics(self) -> Problems:
-        first_use: dict[str, tuple[str, Metric]] = {}
-        for name, experiment in self.experiments.items():
-            for index, metric in enumerate(experiment.metrics):
-                other_name, other = first_use.setdefault(metric.name, (name, metric))
-                if metric.rules != other.rules:
-                    yield (
-                        ("experiments", name, "metrics", index),
-                        f"'{metric.name}' must have kind: {other.kind} and source: {other.source} "
-                        f"as in '{other_name}', because one reward can credit both",
-                    )
-
-    def _shared_layers(self) -> Problems:
-        layers = defaultdict(list)
-        for name, experiment in self.experiments.items():
-            if layer := experiment.layer:
-                unit = experiment.unit, experiment.switch_every
-                layers[layer.name].append((name, unit, layer.start, layer.end))
-        for slices in layers.values():
-            clashes = {}
-            for (other, other_unit, low, high), (name, unit, start, end) in combinations(slices, 2):
-                if unit != other_unit:
-                    clashes[name] = f"shares its layer with '{other}', which has another unit"
-                elif start < high and low < end:
-                    clashes[name] = f"overlaps the slice of '{other}', {low:g} to {high:g}"
-            yield from ((("experiments", name, "layer"), cause) for name, cause in clashes.items())
 
 
 def _repeats(key: str, names: Sequence[str]) -> Problems:

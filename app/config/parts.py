@@ -61,6 +61,7 @@ class Metric(Section):
     kind: Literal["binary", "sum"] = "binary"
     better: Literal["higher", "lower"] = "higher"
     max: Positive | None = None
+    unit_max: Positive | None = None
     source: Literal["any", "server"] = "any"
 
     @property
@@ -79,8 +80,8 @@ class Metric(Section):
     def _only_sums_have_a_max(self) -> Self:
         if self.kind == "sum" and self.max is None:
             raise ValueError("a sum needs max, the most that one reward can count")
-        if self.kind == "binary" and self.max is not None:
-            raise ValueError("max applies only to kind: sum")
+        if self.kind == "binary" and (self.max or self.unit_max):
+            raise ValueError(f"{'max' if self.max else 'unit_max'} applies only to kind: sum")
         return self
 
 

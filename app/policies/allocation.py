@@ -51,3 +51,12 @@ def measure_of(experiment: Experiment, metric: Metric) -> Measure:
         higher_is_better=metric.better == "higher",
         largest_reward=metric.max or 1.0,
     )
+
+
+def shown_weights(
+    experiment: Experiment, columns: Sequence[str], weights: list[float]
+) -> list[float]:
+    """What new units get now: the period's weights, unless everyone sees one arm."""
+    if only := experiment.shown_to_all:
+        return [float(arm == only) for arm in columns]
+    return weights

@@ -13,14 +13,15 @@ from redis import exceptions
 
 from ..errors import StoreUnavailableError, StoreUnfitError
 from .batching import Batcher
+from .calls import Call, Lua
 from .connection import Command, Connection
-from .scripts import Call, Script
 from .server_info import ServerInfo, parse_info
 from .topology import ONLY_NODE, Cluster, topology_of
 
 log = logging.getLogger(__name__)
 
-PROBE = Script("probe")
+# Redis refuses a script that may write, whenever it would refuse a write.
+PROBE = Lua(b"#!lua\nreturn 1")
 
 BACKGROUND_SECONDS = 5.0
 PROBE_PAUSE_SECONDS = 0.1
@@ -48,6 +49,7 @@ class RedisClient:
         self._connections: dict[tuple[str, Lane], Connection] = {}
         self._probes: dict[str, asyncio.Task[None]] = {}  # one for each node that is down
         self._unawaited: set[asyncio.Task[None]] = set()
+        self.eviction_policy = "noeviction"
         self._quiet_until = self._last_request_at = 0.0
 
     @property
@@ -61,6 +63,10 @@ class RedisClient:
     @property
     def serving_pages(self) -> bool:
         return time.monotonic() - self._last_request_at < 0.1
+
+    def awaits_replicas(self, key: bytes) -> bool:
+        """If so, what can be read at this key may never have been acknowledged."""
+        return bool(self.settings.replicas)
 
     async def connect(self) -> list[ServerInfo]:
         """Find out what is at the URL, and ask each primary about itself."""

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..catalog.cache import Snapshot
+from ..catalog.catalog import Catalog
 from ..catalog.record import Record
-from ..redis_client.client import RedisClient
 from ..store.scan import scan_units
 from .spreadsheet import as_text, csv_lines
 
@@ -18,19 +17,18 @@ DIGEST_PREFIX = "u"
 PAUSE_FOR_PAGES = 0.003  # several times what a slice takes
 
 
-async def export_units(redis: RedisClient, snapshot: Snapshot, name: str) -> AsyncIterator[bytes]:
+async def export_units(catalog: Catalog, name: str) -> AsyncIterator[bytes]:
     """The first chunk waits for Redis, so that a failure there can still be answered with 503."""
-    experiment = snapshot.find(name)
-    record = experiment.record
+    redis, record = catalog.redis, catalog.find(name)
     segments = (f"segment:{segment}" for segment in record.segments)
     rewards = (f"reward:{metric}" for metric in record.metrics)
     heading = csv_lines([["digest", "arm", "time", "probability", *segments, *rewards]])
     sums = [index for index, metric in enumerate(record.metrics.values()) if metric.kind == "sum"]
     arms = [as_text(arm) for arm in record.arms]
-    async for units in scan_units(redis, experiment.keys, sums):
+    async for units in scan_units(redis, record.keys, sums):
         if units["arm"].max(initial=0) >= len(arms):  # one was added meanwhile
-            await snapshot.refresh()
-            arms = [as_text(arm) for arm in snapshot.find(name).record.arms]
+            await catalog.refresh()
+            arms = [as_text(arm) for arm in catalog.find(name).arms]
         yield heading + _rows(record, units, arms, sums)
         heading = b""
         if redis.serving_pages:

@@ -1,22 +1,22 @@
 """Reading counts for analysts. The computing is done off the event loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from ..analysis.impact import impact_of, results_of
 from ..analysis.observations import Observations
-from ..catalog.cache import ATTEMPTS, Snapshot
-from ..errors import InvalidError, StoreUnavailableError, quoted
-from ..redis_client.client import RedisClient
+from ..catalog.catalog import ATTEMPTS, Catalog
+from ..catalog.record import Record
+from ..errors import InvalidError, StoreUnavailableError, no_such, quoted
 from ..schemas.impact import Impact, LeftOut, Result
 from ..schemas.reports import Summary
 from ..store.catalog import read_kept_results
-from ..traffic.experiments import LiveExperiment
 from .export import export_units
-from .tables import read_metric
+from .tables import observe, read_metric
 
 ResultT = TypeVar("ResultT")
 
@@ -25,15 +25,13 @@ REPORTS_AT_ONCE = 2  # more would only compete for the interpreter, and hold mor
 
 
 class Reporter:
-    def __init__(self, redis: RedisClient, snapshot: Snapshot) -> None:
-        self._redis = redis
-        self._snapshot = snapshot
+    def __init__(self, catalog: Catalog, catch_up: Callable[[str], Awaitable[None]]) -> None:
+        """`catch_up` brings an experiment's record and its periods to the same revision."""
+        self._catalog, self._catch_up = catalog, catch_up
         self._slots = asyncio.Semaphore(REPORTS_AT_ONCE)
 
     def summaries(self, only: str | None) -> list[Summary]:
-        return [
-            _summary(each) for each in self._snapshot.experiments() if only in (None, each.name)
-        ]
+        return [_summary(record) for record in self._records() if only in (None, record.name)]
 
     async def compute(
         self,
@@ -44,22 +42,26 @@ class Reporter:
         baseline: str | None = None,
     ) -> ResultT:
         async with self._slots:
-            return await asyncio.to_thread(
-                build, await self._observe(name, metric, segment, baseline)
-            )
+            observed = await self._read(name, metric, segment, baseline)
+            return await asyncio.to_thread(lambda: build(observed()))
 
     def export(self, name: str) -> AsyncIterator[bytes]:
-        return export_units(self._redis, self._snapshot, name)
+        return export_units(self._catalog, name)
+
+    async def results_to_keep(self, name: str) -> bytes:
+        """What a deleted experiment leaves for cumulative impact."""
+        results = await self.compute(results_of, name)
+        return RESULTS.dump_json(results) if isinstance(results, list) else b""
 
     async def impact(self, by: str | None) -> Impact:
         """Of finished experiments: those with a winner, closed, archived or deleted."""
         finished = [
-            self.compute(results_of, experiment.name)
-            for experiment in self._snapshot.experiments()
-            if experiment.record.shipped or experiment.status in ("closed", "archived")
+            self.compute(results_of, record.name)
+            for record in self._records()
+            if record.decided.shipped or record.status in ("closed", "archived")
         ]
         found = await asyncio.gather(*finished)
-        found += map(RESULTS.validate_json, await read_kept_results(self._redis))
+        found += map(RESULTS.validate_json, await read_kept_results(self._catalog.redis))
         results = [result for each in found if isinstance(each, list) for result in each]
         tags = sorted({"metric", *(tag for result in results for tag in result.tags)})
         if by and results and by not in tags:
@@ -70,38 +72,44 @@ class Reporter:
         impact.left_out = [each for each in found if isinstance(each, LeftOut)]
         return impact
 
-    async def _observe(
+    def _records(self) -> list[Record]:
+        self._catalog.require_loaded()
+        return [record for _, record in sorted(self._catalog.records.items())]
+
+    async def _read(
         self, name: str, metric_name: str | None, segment: str | None, baseline: str | None
-    ) -> Observations:
+    ) -> Callable[[], Observations]:
+        """The counts are unpacked by the caller, off the event loop."""
         for _ in range(ATTEMPTS):
-            experiment = self._snapshot.find(name)
-            metric, arms = experiment.metric(metric_name).definition, experiment.record.arms
-            if segment is not None and segment not in experiment.definition.segments:
-                raise experiment.lacks("segment", segment, experiment.definition.segments)
-            if baseline is not None and baseline not in arms:
-                raise experiment.lacks("arm", baseline, arms)
-            counts = await read_metric(self._redis, experiment, metric, segment)
-            if counts.header.revision == experiment.record.revision:
-                return Observations(
-                    experiment, metric, segment, baseline or experiment.control, counts
-                )
-            await self._snapshot.refresh()
+            await self._catch_up(name)
+            record = self._catalog.find(name)
+            metric, definition = record.metric(metric_name), record.definition
+            if segment is not None and segment not in definition.segments:
+                raise no_such(name, "segment", segment, definition.segments)
+            if baseline is not None and baseline not in record.arms:
+                raise no_such(name, "arm", baseline, record.arms)
+            counts = await read_metric(self._catalog.redis, record, metric, segment)
+            if counts.header.revision == record.revision:
+                baseline = baseline or definition.control_arm.name
+                lost = self._catalog.has_lost_data(name)
+                return partial(observe, record, metric, segment, baseline, counts, lost)
         raise StoreUnavailableError(f"the stored periods of {name} do not match its config")
 
 
-def _summary(experiment: LiveExperiment) -> Summary:
-    definition = experiment.definition
+def _summary(record: Record) -> Summary:
+    definition = record.definition
     return Summary(
-        name=experiment.name,
+        name=record.name,
+        owner=record.owner,
         description=definition.description,
-        status=experiment.status,
+        status=record.status,
         winner=definition.winner,
         policy=definition.policy.name,
         unit=definition.unit,
-        arms=experiment.record.arms,
-        control=experiment.control,
+        arms=record.arms,
+        control=definition.control_arm.name,
         primary=definition.primary_metric.name,
-        metrics=list(experiment.metrics),
+        metrics=[metric.name for metric in definition.metrics],
         segments=definition.segments,
         tags=definition.tags,
     )

@@ -2,29 +2,30 @@
 
 import numpy as np
 
+from ..analysis.observations import Observations
+from ..catalog.record import Record
 from ..config.parts import Metric
 from ..policies.allocation import measure_of
 from ..redis_client.client import RedisClient
 from ..stats.table import PeriodTable
 from ..store.layout import REWARD_COUNTS
 from ..store.periods import Counts, read_counts
-from ..traffic.experiments import LiveExperiment
+from .tallies import tallies_of
 
 
 async def read_metric(
-    redis: RedisClient, experiment: LiveExperiment, metric: Metric, segment: str | None = None
+    redis: RedisClient, record: Record, metric: Metric, segment: str | None = None
 ) -> Counts:
-    record = experiment.record
     table = 0 if segment is None else 1 + record.segments.index(segment)
     return await read_counts(
-        redis, experiment.keys, record.metric_index(metric.name), table, len(record.arms)
+        redis, record.keys, record.metric_index(metric.name), table, len(record.arms)
     )
 
 
-def period_table(experiment: LiveExperiment, metric: Metric, counts: Counts) -> PeriodTable:
+def period_table(record: Record, metric: Metric, counts: Counts) -> PeriodTable:
     starts, units, rewards = counts.periods["start"].astype(float), counts.units, counts.rewards
     return PeriodTable(
-        measure=measure_of(experiment.definition, metric),
+        measure=measure_of(record.definition, metric),
         now=counts.header.now,
         starts=starts,
         ends=np.append(starts, counts.header.now)[1:],
@@ -32,4 +33,29 @@ def period_table(experiment: LiveExperiment, metric: Metric, counts: Counts) -> 
         weights=counts.cell_weights["weight"].astype(float, order="F"),
         units=units.astype(float, order="F"),
         **{name: rewards[name].astype(float, order="F") for name in REWARD_COUNTS},
+    )
+
+
+def observe(
+    record: Record, metric: Metric, segment: str | None, baseline: str, counts: Counts, lost: bool
+) -> Observations:
+    header = counts.header
+    return Observations(
+        name=record.name,
+        definition=record.definition,
+        status=record.status,
+        arms=record.arms,
+        shipped=record.decided.shipped,
+        tested_control=record.decided.tested_control,
+        metric=metric,
+        segment=segment,
+        baseline=baseline,
+        table=period_table(record, metric, counts),
+        listed=counts.cell_weights["listed"],
+        diverted=counts.periods["diverted"],
+        weights=header.weights,
+        age=header.now - header.first_unit_at,
+        guard_tripped=header.guard_tripped(record.metric_index(metric.name)),
+        tallies=tallies_of(record, metric, counts),
+        data_loss=lost,
     )

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from ..stats.sample_ratio import SampleRatio
 from .examples import example
+from .tallies import Tallies
 
 
 @example(estimate=0.21, low=0.02, high=0.44)
@@ -70,12 +71,10 @@ class Verdict(BaseModel):
     reason: str
 
 
-class Checks(BaseModel):
+class Checks(Tallies):
     sample_ratio: SampleRatio
     speeds_differ: bool = Field(description="If so, estimates use only mature periods.")
-    late_rewards: int
-    capped_rewards: int
-    unassigned_rewards: int
+    data_loss: bool = Field(description="Redis lost counts, and no operator has cleared that.")
 
 
 class Report(BaseModel):
@@ -99,6 +98,7 @@ class Report(BaseModel):
 
 class Summary(BaseModel):
     name: str
+    owner: Literal["document", "api"] = Field(description="Where its definition comes from.")
     description: str | None
     status: str
     winner: str | None

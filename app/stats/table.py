@@ -102,13 +102,13 @@ class PeriodTable:
         return np.maximum(self.typical_reward - mean, 0.05 * self.typical_reward)
 
 
-def per_arm(cells: Floats, by_period: Floats | None = None) -> Floats:
+def per_arm(cells: Floats | Flags, by_period: Floats | None = None) -> Floats:
     """The sum over periods, each times its factor in `by_period`."""
     factors = np.ones(cells.shape[-2]) if by_period is None else by_period
     return (factors[..., None, :] @ cells)[..., 0, :]
 
 
-def per_period(cells: Floats, by_arm: Floats | None = None) -> Floats:
+def per_period(cells: Floats | Flags, by_arm: Floats | None = None) -> Floats:
     """The sum over arms, each times its factor in `by_arm`."""
     return per_arm(cells.mT, by_arm)
 

@@ -3,9 +3,10 @@
 from itertools import chain, islice
 
 from ..redis_client.batching import MAX_BATCH
+from ..redis_client.calls import Call
 from ..redis_client.client import RedisClient
-from ..redis_client.scripts import Call, Script
 from .layout import UNIT_HASHES, Keys, hash_keys
+from .scripts import Script
 from .units import look_up
 
 FORGET = Script("forget")

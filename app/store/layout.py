@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-FORMAT = 1
+FORMAT = 2
 
 UNIT_HASHES = 1 << 15
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..redis_client.calls import Argument, Call
 from ..redis_client.client import RedisClient
-from ..redis_client.scripts import Argument, Call, Script, mapping_of, seconds_of
 from . import layout
 from .layout import Keys
+from .scripts import Script, mapping_of, seconds_of
 
 READ = Script("read_experiment")
 OPEN = Script("open_period")
@@ -25,6 +26,7 @@ class Header:
         self._fields = mapping_of(fields)
         self.period = self._count("period")  # 0 before the first
         self.revision = self._count("revision")
+        self.writes = self._count("writes")
         self.start = float(self._fields.get("start", self.now))
         self.first_unit_at = float(self._fields.get("first_unit_at", self.now))
         self.sample_ratio_alarm = bool(self._count("sample_ratio_alarm"))
@@ -37,13 +39,6 @@ class Header:
     def units(self) -> list[int]:
         """By arm, as is `recorded`."""
         return [self._count(f"units:{arm}") for arm in range(len(self.weights))]
-
-    @property
-    def writes(self) -> int:
-        """All units and recorded rewards. It never falls, unless Redis loses data."""
-        return sum(
-            int(n) for field, n in self._fields.items() if field.startswith(("units:", "recorded:"))
-        )
 
     def recorded(self, metric: int) -> list[int]:
         return [self._count(f"recorded:{metric}:{arm}") for arm in range(len(self.weights))]

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..redis_client.calls import Call
 from ..redis_client.client import RedisClient
-from ..redis_client.scripts import Call, Script
 from .layout import UNIT_HASHES, Keys
+from .scripts import Script
 
 SCAN = Script("scan_units")
 

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Final, NamedTuple
 
 from ..redis_client.batching import MAX_BATCH
+from ..redis_client.calls import Call
 from ..redis_client.client import Lane, RedisClient
-from ..redis_client.scripts import Call, Script
 from .layout import Keys, hash_keys
+from .scripts import Script
 
 ASSIGN = Script("assign")
 LOOK_UP = Script("assign", read_only=True)

@@ -2,33 +2,41 @@
 
 import asyncio
 import secrets
+from collections import Counter
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
-from ..catalog.cache import ATTEMPTS, Snapshot
-from ..errors import MissingIdError, NotFoundError, StoreError
+from ..catalog.catalog import ATTEMPTS
+from ..errors import MissingIdError, NotFoundError, StoreError, no_such
 from ..redis_client.batching import Batcher
 from ..redis_client.client import RedisClient
 from ..schemas.traffic import Assignment, AssignRequest, AssignStatus
 from ..store import units
-from ..worker.measurements import Measurements
 from .crawlers import is_crawler
 from .experiments import LiveExperiment
 from .hashing import STORAGE_BYTES, digest_of
+from .served import CatchUp, ServedExperiments
 
 # The request, its User-Agent header, its unit's digest, and whether that may enter.
 Visit = tuple[AssignRequest, bytes, bytes, bool]
 
 
 class Assigner:
-    def __init__(self, redis: RedisClient, snapshot: Snapshot, measurements: Measurements) -> None:
-        self._redis, self._snapshot, self._measurements = redis, snapshot, measurements
+    def __init__(
+        self,
+        redis: RedisClient,
+        served: ServedExperiments,
+        catch_up: CatchUp,
+        degraded: Counter[str],
+    ) -> None:
+        self._redis, self._served, self._catch_up = redis, served, catch_up
+        self._degraded = degraded
         self._batcher = Batcher(self._assign_together, gathers=True)
         self._linker = Batcher(self._link_together, gathers=True)
 
     def assign(self, request: AssignRequest, user_agent: bytes) -> Awaitable[Assignment]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
-        experiment = self._snapshot.find(request["experiment"])
+        experiment = self._served.find(request["experiment"])
         if experiment.archived:
             raise NotFoundError(f"'{experiment.name}' is archived and assigns no more.")
         unit_id = experiment.unit_id(request)
@@ -77,8 +85,8 @@ class Assigner:
                 ):
                     experiment.note_activity()
                     return _answers(experiment, visits, stored)
-                await self._redis.within_timeout(self._snapshot.catch_up(experiment))
-                if self._snapshot.find(experiment.name) is not experiment:
+                await self._redis.within_timeout(self._catch_up(experiment))
+                if self._served.find(experiment.name) is not experiment:
                     return await self._under_new_config(visits)
         return await self._without_writing(experiment, visits)
 
@@ -99,11 +107,9 @@ class Assigner:
         except StoreError:
             answers = [_unenrolled(experiment, visit, "degraded") for visit in visits]
         for answer in answers:
-            if self._redis.settings.replicas and answer["assignment_id"]:  # they may not have it
+            if answer["assignment_id"] and self._redis.awaits_replicas(experiment.keys.header):
                 answer.update({"status": "degraded", "probability": None, "assignment_id": None})
-        self._measurements.degraded[experiment.name] += sum(
-            a["status"] == "degraded" for a in answers
-        )
+        self._degraded[experiment.name] += sum(a["status"] == "degraded" for a in answers)
         return answers
 
     async def _look_up(
@@ -165,7 +171,7 @@ def _overridden(experiment: LiveExperiment, force: str | None) -> Assignment:
         paused = experiment.definition.status == "paused"
         return _answer(experiment, str(experiment.shown_to_all), "paused" if paused else "winner")
     if force not in experiment.listed_arms:
-        raise experiment.lacks("arm", force, experiment.listed_arms)
+        raise no_such(experiment.name, "arm", force, experiment.listed_arms)
     return _answer(experiment, force, "forced")
 
 

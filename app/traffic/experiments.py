@@ -1,18 +1,18 @@
 """An experiment as one worker serves it: one revision of its entry, and the latest period seen."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Literal
 
 from orjson import Fragment
 from pydantic_core import to_json
 
 from ..catalog.record import Record
 from ..config.parts import Metric
-from ..errors import InvalidError, quoted
-from ..log_events import log_data_loss
+from ..errors import no_such
 from ..schemas.traffic import UnitIds
 from ..store.periods import Header
+from ..store.progress import Progress
 from ..store.units import Login
 from .hashing import Split, layer_position, traffic_position, unit_key
 
@@ -22,11 +22,6 @@ ID_FIELDS: Mapping[str, Literal["user_id", "session_id", "cluster_id"]] = {
     "cluster": "cluster_id",
 }
 OPEN_TO_ALL = "running", 1, None
-
-
-class Progress(NamedTuple):
-    now: float
-    writes: int
 
 
 class LiveMetric:
@@ -40,21 +35,20 @@ class LiveMetric:
 
 
 class LiveExperiment:
-    def __init__(self, name: str, stored_form: bytes, now: Callable[[], float]) -> None:
-        self.name = name
+    def __init__(self, record: Record, now: Callable[[], float], progress: Progress) -> None:
+        self.name = name = record.name
         self._now = now
-        self.stored_form = stored_form
-        self.record = record = Record.model_validate_json(stored_form)
+        self.record, self.progress = record, progress
         self.definition = definition = record.definition
         self.archived = record.archived
-        self.keys = record.keys()
+        self.keys = record.keys
         self.listed_arms = [arm.name for arm in definition.arms]
         self.payloads = {  # of those, as JSON that answers can include as it is
             arm.name: None if arm.payload is None else Fragment(to_json(arm.payload))
             for arm in definition.arms
         }
         self.control = definition.control_arm.name
-        self.shown_to_all = self.control if definition.status == "paused" else definition.winner
+        self.shown_to_all = definition.shown_to_all
         self.metrics = {metric.name: LiveMetric(name, metric) for metric in definition.metrics}
         self.id_field = ID_FIELDS.get(definition.unit)
         self.admits_all = (definition.status, definition.traffic, definition.layer) == OPEN_TO_ALL
@@ -65,34 +59,16 @@ class LiveExperiment:
         }
 
         self.period = 0
-        self._latest = Progress(now=0, writes=0)
         # Until Redis has told us the weights, a degraded answer is the control.
         self.split = Split(record.arms, [arm == self.control for arm in record.arms])
         self.review_at = 0.0  # on the monotonic clock: when to see whether the period is over
-
-    @property
-    def status(self) -> str:
-        return "archived" if self.archived else self.definition.status
 
     def follow(self, header: Header) -> bool:
         """Draw from the head's period, unless that belongs to another revision of the config."""
         if header.revision != self.record.revision:
             return False
-        if header.now >= self._latest.now:
-            if header.writes < self._latest.writes:
-                log_data_loss(
-                    f"{self.name} lacks {self._latest.writes - header.writes:,} counted writes",
-                    self.name,
-                )
-            self._latest = Progress(header.now, header.writes)
         self.period, self.split = header.period, Split(self.record.arms, header.weights)
         return True
-
-    def shown_weights(self, header: Header) -> list[float]:
-        """What new units get now: the period's weights, unless everyone sees one arm."""
-        if self.shown_to_all:
-            return [float(arm == self.shown_to_all) for arm in self.record.arms]
-        return header.weights
 
     def note_activity(self) -> None:
         self.review_at = min(self.review_at, time.monotonic())
@@ -126,9 +102,5 @@ class LiveExperiment:
         if name is None:
             return self._primary_metric
         if name not in self.metrics:
-            raise self.lacks("metric", name, self.metrics)
+            raise no_such(self.name, "metric", name, self.metrics)
         return self.metrics[name]
-
-    def lacks(self, noun: str, name: str, choices: Iterable[str]) -> InvalidError:
-        known = ", ".join(choices) or "none"
-        return InvalidError(f"'{self.name}' has no {noun} {quoted(name)}; it has {known}.")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from ..catalog.cache import ATTEMPTS, Snapshot
+from ..catalog.catalog import ATTEMPTS
 from ..config.parts import Metric
 from ..errors import InvalidError, NotFoundError, ServerOnlyError, StoreError, UnavailableError
 from ..redis_client.batching import Batcher
@@ -13,6 +13,7 @@ from ..schemas.traffic import Receipt, RewardRequest, RewardStatus
 from ..store import units
 from .experiments import LiveExperiment, LiveMetric
 from .hashing import event_digest, unit_key
+from .served import CatchUp, ServedExperiments
 
 STATUSES: dict[int, RewardStatus] = {  # the best first
     units.RECORDED: "recorded",
@@ -25,9 +26,9 @@ MOST_SENDERS_PAST_LIMIT = 8
 
 
 class Rewarder:
-    def __init__(self, redis: RedisClient, snapshot: Snapshot) -> None:
+    def __init__(self, redis: RedisClient, served: ServedExperiments, catch_up: CatchUp) -> None:
         self._redis = redis
-        self._snapshot = snapshot
+        self._served, self._catch_up = served, catch_up
         self._batcher = Batcher(self._credit_together, gathers=True)
         self._senders_past_limit = 0
 
@@ -35,7 +36,7 @@ class Rewarder:
         """While there is room it queues at once, so a batch's items share their calls."""
         if (name := request.get("experiment")) is None:
             return self._reward_in_all(request, from_server)
-        experiment = self._snapshot.find(name)
+        experiment = self._served.find(name)
         metric = experiment.metric(request.get("metric"))
         event, value = _amount(metric, request, from_server)
         unit = _unit(experiment, request, named=True)
@@ -50,7 +51,7 @@ class Rewarder:
             raise InvalidError("A reward needs an experiment, a metric or both.")
         if not any(map(request.get, ("user_id", "session_id", "cluster_id", "assignment_id"))):
             raise InvalidError("A reward needs a user_id, session_id, cluster_id or assignment_id.")
-        if not (experiments := self._snapshot.with_metric(metric)):
+        if not (experiments := self._served.with_metric(metric)):
             return _combined([])
         event, value = _amount(experiments[0].metric(metric), request, from_server)  # they agree
 
@@ -81,14 +82,14 @@ class Rewarder:
     ) -> list[Receipt]:
         rewards = [reward for reward, _ in items]
         with suppress(StoreError, NotFoundError):
-            experiment = self._snapshot.find(metric.experiment)
+            experiment = self._served.find(metric.experiment)
             if logins := [login for _, login in items if login]:
                 await units.link_logins(self._redis, experiment.keys, logins)
             for _ in range(ATTEMPTS):
                 if receipts := await self._credit(experiment, metric.definition, rewards):
                     return receipts
-                await self._snapshot.catch_up(experiment)
-                experiment = self._snapshot.find(metric.experiment)
+                await self._catch_up(experiment)
+                experiment = self._served.find(metric.experiment)
         raise UnavailableError
 
     async def _credit(

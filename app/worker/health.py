@@ -4,14 +4,14 @@ import logging
 
 from pydantic import BaseModel
 
-from ..catalog.cache import Snapshot
+from ..catalog.catalog import Catalog
 from ..catalog.config_file import ConfigFile
-from ..catalog.document import Configurer
 from ..config.errors import ConfigError
 from ..errors import StartupError, StoreError, StoreUnavailableError, StoreUnfitError
 from ..log_events import about
-from ..redis_client.client import RedisClient
-from ..store.catalog import read_catalog, require_writable
+from ..store.catalog import require_writable
+from ..traffic.served import ServedExperiments
+from .following import Follower
 
 log = logging.getLogger(__name__)
 
@@ -31,28 +31,24 @@ class Health(BaseModel):
 class Readiness:
     def __init__(
         self,
-        redis: RedisClient,
-        snapshot: Snapshot,
-        configurer: Configurer,
+        catalog: Catalog,
+        served: ServedExperiments,
+        follower: Follower,
         file: ConfigFile | None,
     ) -> None:
-        self._redis, self._snapshot, self._configurer, self._file = (
-            redis,
-            snapshot,
-            configurer,
-            file,
-        )
+        self._redis, self._catalog, self._served = catalog.redis, catalog, served
+        self._follower, self._file = follower, file
         self._durable: bool | None = None
         self._writable = False
         self._stale = False
 
     def health(self) -> Health:
         error = self._file.error if self._file else None
-        well = self._snapshot.loaded and self._writable and self._redis.all_nodes_up
+        well = self._served.loaded and self._writable and self._redis.all_nodes_up
         return Health(
-            ready=self._snapshot.loaded,
+            ready=self._served.loaded,
             redis=RedisHealth(well=well and not self._stale, durable=self._durable),
-            config_version=self._snapshot.version,
+            config_version=self._follower.version,
             config_error=str(error) if error else None,
         )
 
@@ -73,11 +69,11 @@ class Readiness:
 
     async def follow_config(self) -> None:
         try:
-            if not self._snapshot.loaded:
+            if not self._served.loaded:
                 await self._set_up()
                 self._log_setup()
                 await self.check_writes()
-            await self._snapshot.refresh()
+            await self._follower.refresh()
             if self._file:
                 await self._file.apply_if_changed()
         except (StoreError, ConfigError) as error:
@@ -100,7 +96,7 @@ class Readiness:
     async def inspect_redis_again(self) -> None:
         """Its settings can change under us. Pages go on, but it is no longer called durable."""
         try:
-            if self._snapshot.loaded:
+            if self._served.loaded:
                 await self._inspect_redis()
         except StoreUnfitError as error:
             self._durable = False
@@ -108,15 +104,15 @@ class Readiness:
 
     async def _set_up(self) -> None:
         await self._inspect_redis()
-        stored = await read_catalog(self._redis)
+        await self._catalog.refresh()
         if self._file:
-            await self._file.apply_now(store_is_empty=not stored.version)
+            await self._file.apply_at_start()
 
     async def _inspect_redis(self) -> None:
         servers = await self._redis.connect()
         self._durable = all(server.durable for server in servers)
         policies = {server.eviction_policy for server in servers} - {"noeviction"}
-        self._configurer.eviction_policy = min(policies, default="noeviction")
+        self._redis.eviction_policy = min(policies, default="noeviction")
 
     def _log_setup(self) -> None:
         if self._file:

@@ -1,8 +1,10 @@
 """Prometheus metrics: this instance's workers added up, and experiments' totals from Redis."""
 
+import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,17 +16,30 @@ from prometheus_client.core import (
     Metric,
 )
 
-from ..store.periods import Header
-from ..traffic.experiments import LiveExperiment
+from ..catalog.catalog import Catalog
+from ..catalog.record import Record
+from ..errors import StoreError
+from ..policies.allocation import shown_weights
+from ..store.periods import Header, read_header
+from .health import Health
 from .measurements import BUCKETS, Histogram, Reading
+
+
+async def scrape(catalog: Catalog, workers: Sequence[Reading], health: Health) -> bytes:
+    async def with_header(record: Record) -> tuple[Record, Header | None]:
+        with suppress(StoreError):
+            return record, await read_header(catalog.redis, record.keys)
+        return record, None
+
+    experiments = await asyncio.gather(*map(with_header, catalog.records.values()))
+    return await asyncio.to_thread(Scrape(workers, experiments, health).render)
 
 
 @dataclass(frozen=True)
 class Scrape:
     workers: Sequence[Reading]
-    experiments: Sequence[tuple[LiveExperiment, Header | None]]  # None if its Redis is away
-    redis_well: bool
-    config_version: int
+    experiments: Sequence[tuple[Record, Header | None]]  # None if its Redis is away
+    health: Health
 
     def render(self) -> bytes:
         return generate_latest(self)
@@ -51,8 +66,8 @@ class Scrape:
         degraded = CounterMetricFamily(
             "banditd_degraded", "Degraded answers.", labels=["experiment"]
         )
-        for experiment, _ in self.experiments:
-            name = experiment.name
+        for record, _ in self.experiments:
+            name = record.name
             degraded.add_metric([name], sum(each.degraded.get(name, 0) for each in self.workers))
         yield from (requests, latency, degraded)
 
@@ -62,9 +77,9 @@ class Scrape:
         alive = [each for each in self.workers if each.alive]
         age = time.time() - min(each.refreshed_at for each in alive)
         for name, meaning, value in (
-            ("redis_well", "1 if Redis answers and takes writes.", self.redis_well),
+            ("redis_well", "1 if Redis answers and takes writes.", self.health.redis.well),
             ("snapshot_age_seconds", "Since the stalest worker read the config.", age),
-            ("config_version", "The config's version.", self.config_version),
+            ("config_version", "The config's version.", self.health.config_version),
             (
                 "config_error",
                 "1 while the config file is refused.",
@@ -85,15 +100,19 @@ class Scrape:
             "1 if units do not match the weights.",
             labels=["experiment"],
         )
-        for experiment, header in self.experiments:
+        for record, header in self.experiments:
             if header is None:
                 continue
-            name, record = experiment.name, experiment.record
+            name = record.name
             alarms.add_metric([name], header.sample_ratio_alarm)
             series: list[tuple[CounterMetricFamily | GaugeMetricFamily, list[str], Sequence[float]]]
-            series = [(units, [], header.units), (weights, [], experiment.shown_weights(header))]
+            series = [
+                (units, [], header.units),
+                (weights, [], shown_weights(record.definition, record.arms, header.weights)),
+            ]
             series += [
-                (rewards, [m], header.recorded(record.metric_index(m))) for m in experiment.metrics
+                (rewards, [m.name], header.recorded(record.metric_index(m.name)))
+                for m in record.definition.metrics
             ]
             for family, more_labels, values in series:
                 # The head has more arms than the entry while a newer config is on its way.

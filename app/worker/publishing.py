@@ -17,8 +17,9 @@ from ..reports.tables import period_table, read_metric
 from ..stats.periods import Growth, period_length
 from ..stats.sample_ratio import check_sample_ratio
 from ..stats.speed_guard import speeds_differ
-from ..store.periods import Counts, Header, NextPeriod, open_period, read_header
+from ..store.periods import Counts, Header, NextPeriod, open_period
 from ..traffic.experiments import LiveExperiment
+from .data_loss import LossWatch
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +33,8 @@ TABLES_IN_MEMORY = 8
 class Publisher:
     """Every worker runs one. When several open a period at once, Redis keeps the first."""
 
-    def __init__(self, redis: RedisClient) -> None:
-        self._redis = redis
+    def __init__(self, redis: RedisClient, losses: LossWatch) -> None:
+        self._redis, self._losses = redis, losses
         self._table_slots = asyncio.Semaphore(TABLES_IN_MEMORY)
 
     async def review_due(self, experiments: Iterable[LiveExperiment]) -> list[LiveExperiment]:
@@ -58,7 +59,7 @@ class Publisher:
         """Bring it to a current period. False if the store has moved on from its config."""
         # Set first, so that activity during the review asks for another.
         experiment.review_at = time.monotonic() + LONGEST_SECONDS_UNREVIEWED
-        header = await read_header(self._redis, experiment.keys)
+        header = await self._losses.read_header(experiment)
         if experiment.period and not header.period:  # deleted or lost; the catalog says which
             return False
         if header.revision < experiment.record.revision or _seconds_left(experiment, header) <= 0:
@@ -69,7 +70,9 @@ class Publisher:
         return experiment.follow(header)
 
     async def _open_next(self, experiment: LiveExperiment, ending: Header) -> Header:
-        counts = await read_metric(self._redis, experiment, experiment.definition.primary_metric)
+        counts = await read_metric(
+            self._redis, experiment.record, experiment.definition.primary_metric
+        )
         header = counts.header
         if header.period != ending.period or header.revision > experiment.record.revision:
             return header
@@ -79,7 +82,7 @@ class Publisher:
 
 def _next_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
     name, record, definition = experiment.name, experiment.record, experiment.definition
-    table = period_table(experiment, definition.primary_metric, counts)
+    table = period_table(record, definition.primary_metric, counts)
     primary = record.metric_index(definition.primary_metric.name)
     tripped = counts.header.guard_tripped(primary)
     if not tripped and speeds_differ(table):

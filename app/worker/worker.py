@@ -7,20 +7,25 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from ..catalog.cache import Snapshot
+from ..catalog.catalog import Catalog
 from ..catalog.config_file import ConfigFile
-from ..catalog.deleting import Eraser
-from ..catalog.document import Applied, Configurer
+from ..catalog.deleting import delete_record, finish_deletions, require_deletable
+from ..catalog.document import apply_document, parse_document
+from ..catalog.record import Record
 from ..errors import ConflictError, StoreError
 from ..redis_client.client import RedisClient, RedisSettings
 from ..reports.reporter import Reporter
-from ..store.periods import Header, read_header
+from ..schemas.catalog import Applied
+from ..schemas.traffic import Erasure, ForgetRequest
 from ..traffic.assigning import Assigner
-from ..traffic.experiments import LiveExperiment
+from ..traffic.forgetting import forget
 from ..traffic.rewarding import Rewarder
+from ..traffic.served import ServedExperiments
+from .data_loss import LossWatch
+from .following import Follower
 from .health import Readiness
 from .measurements import Measurements, Reading
-from .prometheus import Scrape
+from .prometheus import scrape
 
 log = logging.getLogger(__name__)
 
@@ -36,48 +41,53 @@ class Worker:
     ) -> None:
         self.measurements = Measurements(measurements_folder)
         self._redis = redis = RedisClient(settings, self.measurements.round_trips.append)
-        self.configurer = Configurer(redis)
-        self.snapshot = snapshot = Snapshot(redis)
-        self.assigner = Assigner(redis, snapshot, self.measurements)
-        self.rewarder = Rewarder(redis, snapshot)
-        self.reporter = Reporter(redis, snapshot)
-        self.eraser = Eraser(redis, snapshot, self.reporter)
-        self._file = ConfigFile(config_path, self.configurer) if config_path else None
-        self.readiness = Readiness(redis, snapshot, self.configurer, self._file)
+        self.catalog = catalog = Catalog(redis)
+        self.served = served = ServedExperiments(catalog)
+        self.losses = LossWatch(catalog)
+        self._follower = follower = Follower(catalog, served, self.losses)
+        self.assigner = Assigner(redis, served, follower.catch_up, self.measurements.degraded)
+        self.rewarder = Rewarder(redis, served, follower.catch_up)
+        self.reporter = Reporter(catalog, follower.catch_up_by_name)
+        self._file = ConfigFile(config_path, catalog) if config_path else None
+        self.readiness = Readiness(catalog, served, follower, self._file)
 
     async def put_config(
         self, content: bytes, source: str, dry_run: bool, over: int | None, going_back: bool
     ) -> Applied:
         if self._file and not dry_run:
             raise ConflictError("This service follows its --config file; change that file instead.")
-        applied = await self.configurer.apply(
-            await self.configurer.parse(content, source), dry_run, over, going_back
-        )
-        with suppress(StoreError):  # it is applied, and the next tick will load it
-            await self.snapshot.refresh()
+        document = await parse_document(content, source)
+        applied = await apply_document(self.catalog, document, dry_run, over, going_back)
+        await self.serve_changes()
         return applied
 
-    async def metrics(self) -> bytes:
-        async def with_header(experiment: LiveExperiment) -> tuple[LiveExperiment, Header | None]:
-            with suppress(StoreError):
-                return experiment, await read_header(self._redis, experiment.keys)
-            return experiment, None
+    async def delete(self, record: Record) -> None:
+        require_deletable(record)
+        await delete_record(self.catalog, record, await self.reporter.results_to_keep(record.name))
+        await self._follower.refresh()
+        await finish_deletions(self._redis)
 
-        known = self.snapshot.experiments() if self.snapshot.loaded else []
-        experiments = await asyncio.gather(*map(with_header, known))
-        workers = [
-            self._share_reading().model_copy(deep=True),
-            *self.measurements.of_other_workers(),
-        ]
-        well = self.readiness.health().redis.well
-        scrape = Scrape(workers, experiments, well, self.snapshot.version)
-        return await asyncio.to_thread(scrape.render)
+    async def forget(self, request: ForgetRequest) -> Erasure:
+        await self._follower.refresh()
+        for name in self.catalog.unreadable:  # the person would silently stay in it
+            self.catalog.refuse(name)
+        return await forget(self._redis, self.served.by_name.values(), request)
+
+    async def serve_changes(self) -> None:
+        """So that whoever has made a change finds it served."""
+        with suppress(StoreError):  # it is stored, and the next tick will load it
+            await self._follower.refresh()
+
+    async def metrics(self) -> bytes:
+        own = self._share_reading().model_copy(deep=True)
+        workers = [own, *self.measurements.of_other_workers()]
+        return await scrape(self.catalog, workers, self.readiness.health())
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self.readiness.follow_config()
         # One that replaces a dead worker in an outage leaves requests to those that can answer.
-        while not self.snapshot.loaded and any(
+        while not self.served.loaded and any(
             e.loaded and e.alive for e in self.measurements.of_other_workers()
         ):
             await asyncio.sleep(TICK_SECONDS)
@@ -86,7 +96,7 @@ class Worker:
             asyncio.create_task(_repeat(step, seconds))
             for step, seconds in (
                 (self.readiness.follow_config, TICK_SECONDS),
-                (self.snapshot.publish_due_periods, TICK_SECONDS),
+                (self._follower.publish_due_periods, TICK_SECONDS),
                 (self._publish_reading, TICK_SECONDS),
                 (self.readiness.check_writes, 1),
                 (self._redis.rediscover, self._redis.seconds_between_looks),
@@ -104,15 +114,15 @@ class Worker:
             await self._redis.close()
 
     async def _finish_deletions(self) -> None:
-        if self.snapshot.loaded:
-            await self.eraser.finish_deletions()
+        if self.served.loaded:
+            await finish_deletions(self._redis)
 
     async def _publish_reading(self) -> None:
         self._share_reading()
 
     def _share_reading(self) -> Reading:
         return self.measurements.publish(
-            self.snapshot.loaded, self.snapshot.refreshed_at, bool(self._file and self._file.error)
+            self.served.loaded, self.catalog.refreshed_at, bool(self._file and self._file.error)
         )
 
 

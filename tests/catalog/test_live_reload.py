@@ -74,14 +74,33 @@ def test_what_a_failed_save_leaves_archives_nothing(serve, remains):
     eventually(lambda: not service.get("/readyz")["config_error"])
 
 
-def test_a_file_cut_inside_its_last_line_is_refused_and_removing_that_line_is_not(serve):
-    service = serve({"e": experiment(traffic=0.55)})
-    service.config.write_text(service.config.read_text().removesuffix("5\n"))
-    assert "as if cut off" in eventually(lambda: service.get("/readyz")["config_error"])
-    service.stop()
-    service.serve()
-    assert "as if cut off" in eventually(lambda: service.get("/readyz")["config_error"])
-    assert not service.reconfigure({"e": experiment()})
+def test_any_end_of_a_file_without_a_final_newline_can_be_deleted(serve):
+    service = serve({"e": experiment(traffic=0.55, status="paused"), "f": experiment()})
+    for last_words, expected in (
+        ("paused", ["paused", "archived"]),
+        ("0.55", ["running", "archived"]),
+        ("0.5", ["running", "archived"]),
+    ):
+        whole, before = service.config.read_text(), service.get("/readyz")
+        service.config.write_text(whole[: whole.index(last_words)] + last_words)
+        eventually(lambda before=before: service.get("/readyz") != before)
+        assert (service.get("/readyz")["config_error"], statuses(service)) == (None, expected)
+
+
+def test_an_older_file_is_not_applied_again_until_it_is_saved_again(serve):
+    older = serve({"first": experiment()}, workers=2)
+    newer = serve(PAUSED)
+    older.worker_processes()[0].kill()
+    eventually(lambda: older.log.count("startup complete") == 3)
+    older.stop()
+    older.serve()
+    assert "version 2 has replaced this config" in older.get("/readyz")["config_error"]
+    assert statuses(older) == statuses(newer) == ["paused", "running"]
+
+    older.config.touch()
+    eventually(lambda: statuses(newer) == ["running", "archived"])
+    assert "version 3 has replaced" in eventually(lambda: newer.get("/readyz")["config_error"])
+    eventually(lambda: not older.get("/readyz")["config_error"])
 
 
 def test_a_service_with_a_file_takes_only_dry_runs(serve):

@@ -1,0 +1,69 @@
+"""One experiment's change of definition: what it does, and whether it may be made."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ..config.changes import changes_to_stored_data, silent_moves
+from ..config.diff import describe_changes
+from ..config.fields import Problems
+from ..policies import Experiment
+from ..redis_client.client import RedisClient
+from ..store import layout
+from ..store.periods import read_header
+from .record import Owner, Record
+
+
+@dataclass(frozen=True)
+class Change:
+    old: Record | None
+    new: Record
+
+    @classmethod
+    def to(cls, definition: Experiment, name: str, old: Record | None, owner: Owner) -> Self:
+        return cls(
+            old, (old or Record(name=name, definition=definition)).defined_as(definition, owner)
+        )
+
+    @property
+    def listed_more(self) -> int:
+        """How it changes the number of experiments that are not archived."""
+        return (not self.new.archived) - (self.old is not None and not self.old.archived)
+
+    def describe(self) -> list[str]:
+        old, new = self.old, self.new
+        if old is None:
+            return [f"added, with arms {', '.join(new.arms)}"]
+        lines = ["taken over from the API"] if old.owner != new.owner else []
+        if old.archived != new.archived:
+            lines.append("archived" if new.archived else "restored")
+        lines += describe_changes(old.definition, new.definition)
+        lines += (f"{key}: unknown settings dropped" for key in old.unknown.keys() - new.unknown)
+        return lines or ["keys reordered"]
+
+    async def problems(self, redis: RedisClient, may_move_control: bool = False) -> Problems:
+        old, new = self.old, self.new
+        found = list(_past_limits(new))
+        if old and not may_move_control:
+            found += silent_moves(old.definition, new.definition)
+        if old and (
+            risks := [*changes_to_stored_data(old.definition, new.definition, old.metrics)]
+        ):
+            found += risks if any((await read_header(redis, old.keys)).units) else []
+        if new.unit_lifetime and not new.archived and redis.eviction_policy != "noeviction":
+            cause = (
+                f"these units expire, so a full Redis would evict them under "
+                f"{redis.eviction_policy}; set its maxmemory-policy to noeviction"
+            )
+            found.append((("unit",), cause))
+        return iter(found)
+
+
+def _past_limits(record: Record) -> Problems:
+    for key, ever_listed, limit in (
+        ("arms", record.arms, layout.MAX_STORED_ARMS),
+        ("metrics", record.metrics, layout.MAX_STORED_METRICS),
+        ("segments", record.segments, layout.MAX_STORED_SEGMENTS),
+    ):
+        if len(ever_listed) > limit:
+            cause = f"would pass the limit of {limit} in an experiment's life; start a new one"
+            yield (key,), cause

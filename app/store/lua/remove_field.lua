@@ -1,2 +1,0 @@
-#!lua flags=allow-oom
-return redis.call('HDEL', KEYS[1], ARGV[1])
