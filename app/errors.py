@@ -46,6 +46,10 @@ class StoreUnavailableError(StoreError):
     """Redis did not answer, or refused. A write may or may not have happened."""
 
 
+class StoreFullError(StoreUnavailableError):
+    """Redis is out of memory, and wrote nothing."""
+
+
 class StoreUnfitError(StoreError):
     """This Redis or its data cannot be used, and waiting will not help."""
 

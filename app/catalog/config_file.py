@@ -84,7 +84,7 @@ class ConfigFile:
         self._notice_replacement()
 
     async def _refuse_if_cut_off(self, document: Document) -> None:
-        """A full disk must not archive experiments. No edit both splits a line and drops the rest."""
+        """So that a full disk archives nothing. No edit both splits a line and drops the rest."""
         content, catalog = document.loaded.content, self._catalog
         if content.endswith(b"\n") or in_document(catalog.records).keys() <= set(
             document.experiments

@@ -11,28 +11,12 @@ from ..config.parts import Metric
 from ..errors import no_such
 from ..policies import Experiment
 from ..store.layout import FORMAT, Keys
+from .decisions import Decisions
 
 Owner = Literal["document", "api"]
 
 SHORTEST_SESSION_LIFETIME = 86_400
 DEFAULT_UNIT_MAX = 10  # times a metric's max
-
-
-class Decisions(BaseModel):
-    """What outlasts any one definition."""
-
-    model_config = ConfigDict(frozen=True)
-
-    # For cumulative impact, which must not change when a shipped winner is made the control.
-    shipped: str | None = None
-    tested_control: str | None = None
-
-    def under(self, definition: Experiment) -> Self:
-        control = definition.control_arm.name
-        promoted = control == self.shipped != self.tested_control
-        shipped = definition.winner or (control if promoted else None)
-        tested_control = (shipped and self.tested_control) or control
-        return self.model_copy(update={"shipped": shipped, "tested_control": tested_control})
 
 
 class Record(BaseModel):
@@ -115,7 +99,29 @@ class Record(BaseModel):
 
     @property
     def status(self) -> str:
-        return "archived" if self.archived else self.definition.status
+        if self.archived:
+            return "archived"
+        paused = self.definition.status == "paused"
+        return "ended" if self.decided.ended and not paused else self.definition.status
+
+    @property
+    def winner(self) -> str | None:
+        return self.decided.winner(self.definition)
+
+    @property
+    def live_arms(self) -> list[str]:
+        return [arm.name for arm in self.serving.arms]
+
+    @property
+    def shown_to_all(self) -> str | None:
+        return self.serving.shown_to_all
+
+    @cached_property
+    def serving(self) -> Experiment:
+        """The definition with the decisions in it: no stopped arms, and the winner of its end."""
+        definition, stopped = self.definition, self.decided.stopped.keys() - {self.winner}
+        arms = [arm for arm in definition.arms if arm.name not in stopped]
+        return definition.model_copy(update={"arms": arms, "winner": self.winner})
 
     @property
     def unit_lifetime(self) -> int:
