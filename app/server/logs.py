@@ -6,14 +6,6 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-# uvicorn logs these once for each odd request, so any client could flood the log.
-PER_REQUEST = (
-    "Invalid HTTP request",
-    "Unsupported upgrade",
-    "No supported WebSocket",
-    "Exceeded concurrency",
-)
-
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -32,6 +24,5 @@ def log_to_stderr(level: int = logging.INFO) -> None:
     handler = logging.StreamHandler()
     plain = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
     handler.setFormatter(plain if sys.stderr.isatty() else JsonFormatter())
-    handler.addFilter(lambda record: not str(record.msg).startswith(PER_REQUEST))
     logging.basicConfig(level=level, handlers=[handler])
-    logging.getLogger("redis").setLevel(logging.CRITICAL)  # the link logs each outage once
+    logging.getLogger("redis").setLevel(logging.CRITICAL)  # our client logs each outage once

@@ -24,6 +24,7 @@ from ..api.access import Access
 from ..api.application import create_application
 from ..errors import StartupError, StoreUnfitError
 from ..worker.worker import Worker
+from .connections import allow_enough_descriptors
 from .logs import log_to_stderr
 from .private_redis import private_redis
 from .protocol import ImpatientProtocol
@@ -32,7 +33,6 @@ from .settings import Settings, read_settings
 log = logging.getLogger(__name__)
 
 SECONDS_TO_DRAIN = 10
-MOST_CONNECTIONS = 10_000  # for each worker
 
 
 def run_service(settings: Settings) -> None:
@@ -72,7 +72,6 @@ def run_service(settings: Settings) -> None:
             proxy_headers=False,
             server_header=False,
             date_header=False,
-            limit_concurrency=MOST_CONNECTIONS,
             timeout_graceful_shutdown=SECONDS_TO_DRAIN,
         )
 
@@ -83,6 +82,7 @@ def create_worker() -> ASGIApp:
     settings = read_settings()
     worker = Worker(settings.redis(), settings.config, settings.measurements_folder)
     application = create_application(worker, Access(settings.tokens()), settings.cors_origins)
+    ImpatientProtocol.open.capacity = allow_enough_descriptors()
     _keep_pauses_short()
     return application
 
