@@ -5,8 +5,8 @@ from contextlib import suppress
 from importlib.metadata import version
 from time import perf_counter
 
+from fastapi import Depends, FastAPI
 from fastapi.routing import APIRoute
-from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -21,6 +21,7 @@ from .health_routes import health_routes
 from .lean import Admission, LeanRoute
 from .origins import Origins
 from .pages import page_routes
+from .queries import refuse_unknown_parameters
 
 DESCRIPTION = """
 Call **/assign** when a user is about to see an experiment, and show the `arm` that it returns.
@@ -33,13 +34,16 @@ Web pages can import the module at `/client.js`, once their origin is in `BANDIT
 
 
 def create_application(worker: Worker, access: Access, origins: Sequence[str]) -> ASGIApp:
-    api = FastAPIOffline(  # /docs takes tokens, so its scripts must not come from a CDN
+    api = FastAPI(
         title="banditd",
         summary="Sticky assignments, and traffic that moves to the better arm.",
         description=DESCRIPTION,
         version=version("banditd"),
         lifespan=lambda _: worker.running(),
         exception_handlers=HANDLERS,
+        dependencies=[Depends(refuse_unknown_parameters)],
+        servers=[{"url": "."}],  # relative, so that /docs works behind a path prefix
+        docs_url=None,  # among the pages
         redoc_url=None,
         redirect_slashes=False,
     )
@@ -51,13 +55,13 @@ def create_application(worker: Worker, access: Access, origins: Sequence[str]) -
 
     admission = Admission(access, Origins(origins), worker.measurements)
     lean_routes = {
-        route.path: LeanRoute(route.path, route.endpoint, admission, body_limit(route.path)).serve
+        route.path: LeanRoute(route, admission, body_limit(route.path)).serve
         for route in client.routes
         if isinstance(route, APIRoute)
     }
     (flag,) = flags.routes
     assert isinstance(flag, APIRoute)
-    serve_flag = ofrep.OfrepRoute(flag.path, flag.endpoint, admission, MAX_BODY_BYTES).serve
+    serve_flag = ofrep.OfrepRoute(flag, admission, MAX_BODY_BYTES).serve
 
     async def serve_with_fastapi(scope: Scope, receive: Receive, send: Send) -> None:
         started = perf_counter()

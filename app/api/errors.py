@@ -47,6 +47,10 @@ class UnparsableError(InvalidError):
     pass
 
 
+class QueryError(InvalidError):
+    pass
+
+
 class TooLargeError(RefusedError):
     pass
 
@@ -59,6 +63,7 @@ STATUSES: Mapping[type[RefusedError], int] = {
     InvalidError: 422,
     MissingIdError: 422,
     UnparsableError: 422,
+    QueryError: 422,
     ConflictError: 409,
     VersionMismatchError: 412,
     UnavailableError: 503,

@@ -7,20 +7,23 @@ short ASGI handler: one pydantic call in, the endpoint, one orjson call out.
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from inspect import signature
 from time import perf_counter
-from typing import Any, get_type_hints
+from typing import Any, ClassVar, get_args, get_type_hints
 
 import orjson
+from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from ..errors import RefusedError, UnavailableError
 from ..worker.measurements import Measurements
-from .access import Access, Caller, Role
+from .access import Access, Caller, Identified, Role
 from .bodies import read_body
 from .errors import HEADERS, STATUSES, first_cause
 from .origins import PREFLIGHT, Headers, Origins
+from .queries import check_query
 
 JSON = b"content-type", b"application/json"
 
@@ -42,11 +45,22 @@ class Admission:
 class LeanRoute:
     """Serves `endpoint(body, caller, user_agent)`. A body is JSON whatever its Content-Type."""
 
-    def __init__(
-        self, path: str, endpoint: Callable[..., Awaitable[Any]], admission: Admission, limit: int
-    ) -> None:
-        self._validate = TypeAdapter(get_type_hints(endpoint)["body"]).validator.validate_json
-        self._path, self._endpoint, self._admission, self._limit = path, endpoint, admission, limit
+    PARAMETERS: ClassVar[tuple[str, ...]] = "body", "caller", "user_agent"
+
+    def __init__(self, route: APIRoute, admission: Admission, limit: int) -> None:
+        self._require_nothing_skipped(route)
+        self._path, self._admission, self._limit = route.path, admission, limit
+        self._endpoint: Callable[..., Awaitable[Any]] = route.endpoint
+        self._validate = TypeAdapter(get_type_hints(route.endpoint)["body"]).validator.validate_json
+
+    def _require_nothing_skipped(self, route: APIRoute) -> None:
+        """A check of access that was declared and never ran would leave the route open."""
+        _, identify = get_args(Identified)
+        calls = (each.call for each in route.dependant.dependencies)
+        if skipped := [call for call in calls if call is not identify.dependency]:
+            raise TypeError(f"{route.path} is a lean route, which would skip {skipped[0]}")
+        if tuple(signature(route.endpoint).parameters) != self.PARAMETERS:
+            raise TypeError(f"{route.path} is a lean route, which takes only {self.PARAMETERS}")
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, admission, request = perf_counter(), self._admission, dict(scope["headers"])
@@ -61,6 +75,8 @@ class LeanRoute:
                 caller = admission.access.identify(request)
                 if not caller.is_client:
                     raise caller.refusal(Role.CLIENT, "This route")
+                if scope["query_string"]:
+                    check_query(scope["query_string"], ())
                 content = await read_body(receive, request.get(b"content-length"), self._limit)
                 weight = BYTES_PER_REQUEST + len(content)
                 admission.bytes_in_flight += weight

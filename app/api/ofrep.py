@@ -5,7 +5,7 @@ which would enrol everyone in every experiment.
 """
 
 from collections.abc import Awaitable
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -19,16 +19,17 @@ from ..worker.worker import Worker
 from .access import Caller, Identified
 from .client_routes import ASSIGN_REQUEST, UserAgent
 from .errors import MEANINGS, STATUSES, UnparsableError, first_cause
+from .flag_values import substitutes
 from .lean import LeanRoute
 
 PREFIX = "/ofrep/v1/evaluate/flags/"
 ATTRIBUTES = AssignRequest.__optional_keys__
 UNSET = None, ""  # as SDKs send an attribute that has no value
 
-Reason = Literal["STATIC", "TARGETING_MATCH", "SPLIT", "DISABLED", "UNKNOWN"]
+Reason = Literal["STATIC", "TARGETING_MATCH", "SPLIT", "UNKNOWN"]
 REASONS: dict[AssignStatus, Reason] = {
     "forced": "TARGETING_MATCH",
-    "paused": "DISABLED",
+    "paused": "STATIC",  # under DISABLED, some providers drop the value and show their default
     "winner": "STATIC",
     "retired": "STATIC",
     "excluded": "STATIC",
@@ -58,7 +59,7 @@ class Evaluation(BaseModel):
 )
 class Flag(TypedDict):
     key: str
-    value: Any
+    value: NotRequired[Any]
     variant: str
     reason: Reason
     metadata: dict[str, str | float]
@@ -79,23 +80,23 @@ ERRORS: dict[type[RefusedError], tuple[int, str]] = {
 
 
 def ofrep_routes(worker: Worker) -> APIRouter:
-    meanings = {400: MEANINGS[422]} | {n: MEANINGS[n] for n in (401, 403, 404, 413, 503)}
+    meanings = {400: MEANINGS[422], 422: "The address has a query."}
+    meanings |= {n: MEANINGS[n] for n in (401, 403, 404, 413, 503)}
     responses: dict[int | str, Any] = {
         n: {"model": FlagError, "description": text} for n, text in meanings.items()
     }
-    responses["4XX"] = {"model": FlagError, "description": "Never 422."}
     router = APIRouter(tags=["client"], responses=responses)
 
     @router.post(PREFIX + "{key}")
     async def evaluate(
         body: Evaluation, caller: Identified, key: str, user_agent: UserAgent = b""
     ) -> Flag:
-        """/assign for OpenFeature SDKs. The value is the arm's payload, or else its name."""
+        """/assign for OpenFeature SDKs. The value is the arm's payload or name, in one type."""
         given = (body.context.model_extra or {}).items()
         fields = {name: value for name, value in given if name in ATTRIBUTES and value not in UNSET}
-        id_field = worker.served.find(key).id_field
-        if id_field and body.context.targeting_key not in UNSET:
-            fields.setdefault(id_field, body.context.targeting_key)
+        experiment = worker.served.find(key)
+        if experiment.id_field and body.context.targeting_key not in UNSET:
+            fields.setdefault(experiment.id_field, body.context.targeting_key)
         try:
             request = ASSIGN_REQUEST.validate_python(fields | {"experiment": key})
         except ValidationError as invalid:
@@ -107,19 +108,19 @@ def ofrep_routes(worker: Worker) -> APIRouter:
                 "assignment_id": found["assignment_id"],
                 "probability": found["probability"],
             }
-        return {
-            "key": key,
-            "value": found["arm"] if found["payload"] is None else found["payload"],
-            "variant": found["arm"],
-            "reason": REASONS.get(found["status"], "SPLIT"),
-            "metadata": metadata,
-        }
+        arm, reason = found["arm"], REASONS.get(found["status"], "SPLIT")
+        flag: Flag = {"key": key, "variant": arm, "reason": reason, "metadata": metadata}
+        if (value := substitutes(experiment).get(arm, found["payload"])) is not None:
+            flag["value"] = value
+        return flag
 
     return router
 
 
 class OfrepRoute(LeanRoute):
     """It has the key in its path, and the protocol's own errors."""
+
+    PARAMETERS = "body", "caller", "key", "user_agent"
 
     def call(self, body: Any, caller: Caller, user_agent: bytes, scope: Scope) -> Awaitable[Any]:
         return self._endpoint(body, caller, _key(scope), user_agent)

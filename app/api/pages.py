@@ -1,9 +1,13 @@
-"""The dashboard's and the browser client's static files. They hold no data, so they are open."""
+"""The dashboard, the API's docs and the browser client. They hold no data, so they are open.
+
+Pages link to each other by relative addresses, so that they work behind a path prefix.
+"""
 
 from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.staticfiles import StaticFiles
 
 STATIC = Path(__file__).parents[1] / "web"
@@ -26,6 +30,8 @@ def page_routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
     files = StaticFiles()
     files.all_directories = [STATIC, _chart_library()]
+    # /docs takes tokens, so its scripts must not come from a CDN.
+    swagger_ui = StaticFiles(packages=[("fastapi_offline", "static")])
 
     async def serve(request: Request, path: str, headers: dict[str, str]) -> Response:
         response = await files.get_response(path, request.scope)
@@ -48,6 +54,21 @@ def page_routes() -> APIRouter:
     async def client_types(request: Request) -> Response:
         plain_text = {"content-type": "text/plain; charset=utf-8"}
         return await serve(request, "client.d.ts", FOR_ANY_PAGE | plain_text)
+
+    @router.get("/docs")
+    async def docs() -> Response:
+        return get_swagger_ui_html(
+            title="banditd's API",
+            openapi_url="openapi.json",
+            swagger_js_url="docs/swagger-ui-bundle.js",
+            swagger_css_url="docs/swagger-ui.css",
+            swagger_favicon_url="static/icon.svg",
+            swagger_ui_parameters={"validatorUrl": None},
+        )
+
+    @router.get("/docs/{name}")
+    async def docs_file(request: Request, name: str) -> Response:
+        return await swagger_ui.get_response(name, request.scope)
 
     return router
 

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import jsonschema
+import pytest
 from playwright.sync_api import expect
 
 from harness.builders import REVENUE, experiment, users
@@ -37,15 +38,20 @@ def test_the_examples_fit_their_schemas(service):
         assert set(given) <= set(schema["properties"])
 
 
-def test_the_docs_page_assigns_a_user_and_loads_nothing_from_elsewhere(service, page):
-    requested = []
+@pytest.mark.parametrize("prefix", ["", "/tools/banditd"])
+def test_the_docs_page_assigns_a_user_and_loads_nothing_from_elsewhere(service, page, prefix):
+    def strip_prefix(route):  # as a proxy would
+        route.continue_(url=route.request.url.replace(base, service.url))
+
+    base, requested = service.url + prefix, []
+    page.route(f"{base}/**", strip_prefix)
     page.on("request", lambda request: requested.append(request.url))
-    page.goto(f"{service.url}/docs")
+    page.goto(f"{base}/docs")
     page.locator("[data-path='/assign']").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text('"assignment_id"')
-    assert [url for url in requested if not url.startswith(service.url)] == []
+    assert [url for url in requested if not url.startswith(base)] == []
 
 
 def test_schemathesis_finds_no_server_error_and_no_mismatch(service, tmp_path):

@@ -7,9 +7,27 @@ from harness.builders import experiment
 from harness.servers import TOKENS
 
 VALUES = {"boolean": False, "integer": 3, "float": 1.0, "string": "text", "object": {"columns": 3}}
+DEFAULTS = {"boolean": True, "integer": 7, "float": 7.0, "string": "own", "object": {"own": 1}}
+MIXES = {  # the payloads of arms a, b and c; the type to ask for; the values that they give
+    "no-payloads": ([None, None, None], "string", ["a", "b", "c"]),
+    "some-texts": ([None, "x", "y"], "string", ["a", "x", "y"]),
+    "some-objects": ([None, {"n": 1}, {"m": 2}], "object", [{}, {"n": 1}, {"m": 2}]),
+    "some-lists": ([None, [1], [2]], "object", [[], [1], [2]]),
+    "one-switch": ([None, True, None], "boolean", [False, True, False]),
+    "some-integers": ([None, 0, 2], "integer", [DEFAULTS["integer"], 0, 2]),
+    "numbers": ([1, 1.5, 2], "float", [1.0, 1.5, 2.0]),
+    "many-types": ([{"n": 1}, "x", None], "string", ["a", "b", "c"]),
+    "boolean-and-number": ([True, 1, 0], "string", ["a", "b", "c"]),
+}
+
+
+def paying(*payloads):
+    return experiment(arms=[{"name": "abc"[n], "payload": each} for n, each in enumerate(payloads)])
+
+
 EXPERIMENTS = {
-    kind: experiment(arms=[{"name": "a", "payload": v}]) for kind, v in VALUES.items()
-} | {
+    **{kind: paying(value) for kind, value in VALUES.items()},
+    **{name: paying(*payloads) for name, (payloads, _, _) in MIXES.items()},
     "plain": experiment(segments=["keen"]),
     "paused": experiment(status="paused"),
     "sessions": experiment(unit="session"),
@@ -29,9 +47,24 @@ def connect(stack):
 
 @pytest.mark.parametrize(("kind", "value"), VALUES.items())
 def test_the_value_is_the_payload_in_its_own_type(service, connect, kind, value):
-    default = {"boolean": True, "integer": 0, "float": 0.0, "string": "", "object": {}}[kind]
+    default = DEFAULTS[kind]
     found = getattr(connect(service), f"get_{kind}_details")(kind, default, EvaluationContext("u1"))
     assert (repr(found.value), found.variant, found.reason) == (repr(value), "a", "SPLIT")
+
+
+@pytest.mark.parametrize("name", MIXES)
+def test_all_values_of_a_flag_have_one_type(service, connect, name):
+    _, kind, values = MIXES[name]
+    evaluate = getattr(connect(service), f"get_{kind}_details")
+    contexts = [EvaluationContext("u1", {"force": arm}) for arm in "abc"]
+    found = [evaluate(name, DEFAULTS[kind], context) for context in contexts]
+    assert [(each.variant, each.error_code) for each in found] == [(arm, None) for arm in "abc"]
+    assert repr([each.value for each in found]) == repr(values)
+
+
+def test_a_pause_gives_the_control_under_a_reason_that_no_provider_discards(service, connect):
+    found = connect(service).get_string_details("paused", "own", EvaluationContext("u1"))
+    assert (found.value, found.reason, found.flag_metadata["status"]) == ("a", "STATIC", "paused")
 
 
 def test_a_flag_is_an_assignment(service, connect):
@@ -43,7 +76,6 @@ def test_a_flag_is_an_assignment(service, connect):
         again["assignment_id"],
     )
     assert service.report("plain", segment="keen")["units"] == 1
-    assert connect(service).get_string_details("paused", "", context).reason == "DISABLED"
     connect(service).get_string_value("sessions", "", EvaluationContext("s1"))
     assert service.assign("sessions", session_id="s1")["status"] == "returning"
 
