@@ -3,7 +3,6 @@
 Pages link to each other by relative addresses, so that they work behind a path prefix.
 """
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -28,8 +27,7 @@ FOR_ANY_PAGE = {"access-control-allow-origin": "*", "cache-control": "public, ma
 
 def page_routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    files = StaticFiles()
-    files.all_directories = [STATIC, _chart_library()]
+    files = StaticFiles(directory=STATIC)
     # /docs takes tokens, so its scripts must not come from a CDN.
     swagger_ui = StaticFiles(packages=[("fastapi_offline", "static")])
 
@@ -71,10 +69,3 @@ def page_routes() -> APIRouter:
         return await swagger_ui.get_response(name, request.scope)
 
     return router
-
-
-def _chart_library() -> Path:
-    """uPlot, from the package that ships it; found without running that package's Python."""
-    package = find_spec("youplot")
-    assert package is not None
-    return Path(str(package.origin)).with_name("vendor")

@@ -1,10 +1,9 @@
-// The charts, drawn by uPlot from what the report routes return.
+// The charts, from what the report routes return. plot.js draws them.
 
-import { element, fill } from "./dom.js";
+import { numberTicks, timeTicks } from "./axes.js";
 import * as format from "./format.js";
+import { shape } from "./plot.js";
 
-const HEIGHT = 220;
-const FONT = "12px Inter, system-ui, sans-serif";
 const PALETTE = ["#8a94a6", "#e8973a", "#4f6bed", "#1fa98a", "#d9588a", "#8f62d6", "#3aa7d9", "#a3a832", "#d4593d", "#7d6a58"];
 
 function mixed(colour, other, share) {
@@ -19,60 +18,45 @@ export function colourOf(index) {
   return mixed(PALETTE[index % PALETTE.length], towards, share);
 }
 
-const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
-
-const axis = (more) => ({
-  stroke: themed("--muted"),
-  font: FONT,
-  ticks: { show: false },
-  grid: { stroke: themed("--line"), width: 1 },
-  ...more,
-});
-
-/** A place for a chart, which follows its width and says why it is empty. */
-export class Chart {
-  constructor(whyEmpty) {
-    this.whyEmpty = whyEmpty;
-    this.view = element("div.chart");
-    new ResizeObserver(() => this.show(this.chart)).observe(this.view);
-  }
-
-  show(chart) {
-    const width = this.view.clientWidth;
-    if (chart === this.chart && width === this.width) return;
-    Object.assign(this, { chart, width });
-    this.plot?.destroy();
-    this.plot = null;
-    fill(this.view, !chart && element("p.empty", this.whyEmpty));
-    if (!chart || !width) return;
-    const { data, summary, ...options } = chart;
-    const common = { width, height: HEIGHT, legend: { show: false }, cursor: { show: false }, padding: [8, 22, 0, null] };
-    this.plot = new uPlot({ ...common, ...options }, data, this.view);
-    Object.assign(this.plot.root, { role: "img", ariaLabel: summary });
-  }
-}
+const point = (across, down) => `${across.toFixed(1)},${down.toFixed(1)}`;
+const named = (names, colours) => names.map((name) => ({ name, colour: colours[name] }));
 
 export function posteriorCurves(report, colours) {
   const arms = report.arms.filter((arm) => arm.curve);
   if (!arms.length) return null;
-  const label = report.kind === "binary" ? format.tick : format.amount;
+  const [tick, rate] = report.kind === "binary" ? [format.tick, format.rate] : [format.amount, format.amount];
+  const ends = arms.flatMap(({ curve }) => [curve.rates[0], curve.rates.at(-1)]);
+  const range = [Math.min(...ends), Math.max(...ends)];
+  if (range[0] === range[1]) return null;
+  const peak = Math.max(...arms.map(({ curve }) => Math.max(...curve.densities)));
+  const crowded = arms.length > 6;
+  const hill = ({ name, curve: { rates, densities } }, x, y) => {
+    const outline = rates.map((each, index) => point(x(each), y(densities[index]))).join(" ");
+    const area = `${point(x(rates[0]), y(0))} ${outline} ${point(x(rates.at(-1)), y(0))}`;
+    return [
+      shape("polygon", { points: area, fill: colours[name], "fill-opacity": crowded ? 0.07 : 0.18 }),
+      shape("polyline", { points: outline, fill: "none", stroke: colours[name], "stroke-width": crowded ? 1.5 : 2 }),
+    ];
+  };
   return {
     summary: "The likely rates of the arms",
-    data: uPlot.join(arms.map(({ curve }) => [curve.rates, curve.densities])),
-    padding: [8, 22, 0, 22],
-    scales: { x: { time: false }, y: { range: (plot, low, high) => [0, high * 1.02] } },
-    axes: [axis({ size: 30, space: 70, values: (plot, ticks) => ticks.map(label) }), { show: false }],
-    series: [
-      {},
-      ...arms.map(({ name }) => ({
-        stroke: colours[name],
-        fill: colours[name] + (arms.length > 6 ? "12" : "2e"),
-        width: arms.length > 6 ? 1.5 : 2,
-        spanGaps: true,
-        points: { show: false },
-      })),
-    ],
+    x: { range, ticks: (pixels) => numberTicks(range, pixels / 70, tick), grid: true },
+    y: { range: [0, peak * 1.02], ticks: () => [] },
+    legend: named(arms.map(({ name }) => name), colours),
+    marks: (x, y) => arms.flatMap((arm) => hill(arm, x, y)),
+    valuesAt: (at) => ({
+      title: `The chance of being above ${rate(at)}`,
+      rows: arms
+        .map(({ name, curve }) => ({ name, colour: colours[name], chance: areaAbove(curve, at) / areaAbove(curve, -Infinity) }))
+        .sort((one, other) => other.chance - one.chance)
+        .map((row) => ({ ...row, value: format.chance(row.chance) })),
+    }),
   };
+}
+
+function areaAbove({ rates, densities }, least) {
+  const strip = (rate, index) => Math.max(0, rate - Math.max(least, rates[index])) * (densities[index] + densities[index + 1]);
+  return rates.slice(1).reduce((sum, rate, index) => sum + strip(rate, index) / 2, 0);
 }
 
 export function liftIntervals(report, colours) {
@@ -81,60 +65,70 @@ export function liftIntervals(report, colours) {
   // An interval with no upper end runs off the chart.
   const ends = arms.flatMap(({ lift }) => [lift.low, Math.min(lift.high ?? Infinity, lift.estimate + 2)]);
   const [low, high] = [Math.min(0, ...ends), Math.max(0, ...ends)];
-  const margin = (high - low) * 0.06;
-  const bars = arms.map(({ lift }, row) => [[lift.low, Math.min(lift.high ?? Infinity, high + 2 * margin)], [-row, -row]]);
-  const dots = arms.map(({ lift }, row) => [[lift.estimate], [-row]]);
-  const zero = [[0, margin / 1e6], [1, -arms.length]];
-  const names = arms.map(({ name }) => (name.length > 16 ? `${name.slice(0, 15)}…` : name));
+  const margin = (high - low) * 0.06 || 0.01;
+  const range = [low - margin, high + margin];
+  const rows = [arms.length - 0.5, -0.5];
+  const names = arms.map(({ name }) => (name.length > 16 ? `${name.slice(0, 9)}…${name.slice(-6)}` : name));
+  const interval = ({ name, lift }, row, x, y) => {
+    const runsOff = (lift.high ?? Infinity) > range[1];
+    const end = x(runsOff ? range[1] : lift.high);
+    return [
+      shape("line", { class: "interval", x1: x(lift.low), x2: end, y1: y(row), y2: y(row), stroke: colours[name] }),
+      runsOff && shape("path", { d: `M${point(end, y(row))}m0,-7l10,7l-10,7z`, fill: colours[name] }),
+      shape("circle", { cx: x(lift.estimate), cy: y(row), r: 6, fill: colours[name] }),
+    ];
+  };
+  const signed = (lift) => (lift > 0 ? "+" : "") + format.tick(lift);
   return {
     summary: "Each arm's lift over the baseline, with its interval",
-    height: Math.max(HEIGHT, 20 * arms.length + 40),
-    data: uPlot.join([zero, ...bars, ...dots]),
-    scales: { x: { time: false, range: [low - margin, high + margin] }, y: { range: [0.4 - arms.length, 0.6] } },
-    axes: [
-      axis({ size: 30, space: 60, values: (plot, ticks) => ticks.map((tick) => (tick > 0 ? "+" : "") + format.tick(tick)) }),
-      axis({
-        size: 16 + 7 * Math.max(...names.map((name) => name.length)),
-        grid: { show: false },
-        splits: () => arms.map((arm, row) => -row),
-        values: () => names,
-      }),
+    height: Math.max(220, 20 * arms.length + 40),
+    left: 16 + 7 * Math.max(...names.map((name) => name.length)),
+    x: { range, ticks: (pixels) => numberTicks(range, pixels / 60, signed), grid: true },
+    y: { range: rows, ticks: () => [...names.entries()] },
+    marks: (x, y) => [
+      shape("line", { class: "zero", x1: x(0), x2: x(0), y1: y(rows[0]), y2: y(rows[1]) }),
+      ...arms.flatMap((arm, row) => interval(arm, row, x, y)),
     ],
-    series: [
-      {},
-      { stroke: themed("--muted"), dash: [4, 4], spanGaps: true, points: { show: false } },
-      ...arms.map(({ name }) => ({ stroke: `${colours[name]}88`, width: 7, cap: "round", spanGaps: true, points: { show: false } })),
-      ...arms.map(({ name }) => ({ stroke: colours[name], points: { show: true, size: 12, fill: colours[name] } })),
-    ],
+    valuesAt(_, row) {
+      const { name, lift } = arms[Math.min(Math.round(row), arms.length - 1)];
+      return {
+        title: `${format.change(lift.low)} to ${lift.high === null ? "∞" : format.change(lift.high)}`,
+        rows: [{ name, colour: colours[name], value: format.change(lift.estimate) }],
+      };
+    },
   };
 }
 
 export function trafficShares(history, colours) {
   const first = history.periods.findIndex(({ units }) => Object.values(units).some(Boolean));
   if (first < 0) return null;
-  const periods = [...history.periods.slice(first), { ...history.periods.at(-1), start: history.now }];
+  const periods = history.periods.slice(first);
+  const starts = periods.map(({ start }) => Date.parse(start) / 1000);
+  const range = [starts[0], Math.max(Date.parse(history.now) / 1000, starts.at(-1) + 1)];
+  const ends = [...starts.slice(1), range[1]];
   const names = Object.keys(colours);
   let stack = periods.map(() => 0);
   const tops = names.map((name) => (stack = periods.map(({ weights }, index) => stack[index] + (weights[name] ?? 0))));
-  const band = (name) => ({
-    fill: mixed(colours[name], themed("--card"), 0.3),
-    stroke: colours[name],
-    width: 1,
-    paths: uPlot.paths.stepped({ align: 1 }),
-    points: { show: false },
-  });
-  const times = periods.map(({ start }) => Date.parse(start) / 1000);
-  const span = times.at(-1) - times[0];
-  const style = span > 3 * 86400 ? { month: "short", day: "numeric" } : { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-  const clock = new Intl.DateTimeFormat("en", { ...style, second: span < 900 ? "2-digit" : undefined });
+  const band = (name, top, x, y) => {
+    const steps = top.map((share, index) => `V${y(share).toFixed(1)}H${x(ends[index]).toFixed(1)}`);
+    const d = `M${point(x(range[0]), y(0))}${steps.join("")}V${y(0)}z`;
+    return shape("path", { class: "band", d, color: colours[name] });
+  };
   return {
     summary: "The arms' shares of traffic over time",
-    data: [times, ...tops.toReversed()], // the tallest first, so that lower ones are drawn over it
-    scales: { y: { range: [0, 1] } },
-    axes: [
-      axis({ size: 30, space: 85, grid: { show: false }, values: (plot, ticks) => ticks.map((tick) => clock.format(tick * 1000)) }),
-      axis({ size: 44, splits: () => [0, 0.25, 0.5, 0.75, 1], values: (plot, ticks) => ticks.map(format.tick) }),
-    ],
-    series: [{}, ...names.toReversed().map(band)],
+    left: 44,
+    x: { range, ticks: (pixels) => timeTicks(range, pixels / 70) },
+    y: { range: [0, 1], ticks: () => [0, 0.25, 0.5, 0.75, 1].map((share) => [share, format.tick(share)]) },
+    legend: named(names, colours),
+    // The tallest first, so that lower ones are drawn over it.
+    marks: (x, y) => names.map((name, index) => band(name, tops[index], x, y)).reverse(),
+    valuesAt(time) {
+      const { start, weights } = periods[starts.findLastIndex((each) => each <= time)];
+      const rows = named(names, colours).map((row) => ({ ...row, share: weights[row.name] ?? 0 }));
+      return {
+        title: `From ${format.time(start)}`,
+        rows: rows.sort((one, other) => other.share - one.share).map((row) => ({ ...row, value: format.share(row.share) })),
+      };
+    },
   };
 }

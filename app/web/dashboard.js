@@ -82,5 +82,4 @@ async function navigate() {
 }
 
 addEventListener("hashchange", navigate);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", navigate);
 navigate();

@@ -1,18 +1,19 @@
 // One experiment: its verdict, arms, charts and checks.
 
 import { download, get, pathOf } from "./api.js";
-import { Chart, colourOf, liftIntervals, posteriorCurves, trafficShares } from "./charts.js";
+import { colourOf, liftIntervals, posteriorCurves, trafficShares } from "./charts.js";
 import { card, element, fill, picker, stat, statusPill, table, verdictPill } from "./dom.js";
 import * as format from "./format.js";
+import { Plot, swatch } from "./plot.js";
 
 export function experimentPage(route, showTrouble) {
   const { experiment: name, metric, segment, baseline } = route;
   const view = { metric, segment, baseline };
   const [heading, controls, verdict] = [element("div"), element("div.controls"), element("section.verdict")];
   const [stats, arms, checks] = [element("dl.stats"), element("div.scrolls"), element("ul.checks")];
-  const curves = new Chart("Curves appear with the first reward.");
-  const lifts = new Chart("Lifts appear once the first units' windows have closed.");
-  const traffic = new Chart("No units have entered yet.");
+  const curves = new Plot("Curves appear with the first reward.");
+  const lifts = new Plot("Lifts appear once the first units' windows have closed.");
+  const traffic = new Plot("No units have entered yet.");
   let drawnSummary;
 
   async function update() {
@@ -102,10 +103,8 @@ function headline(report) {
 function armsTable(report, colours) {
   const binary = report.kind === "binary";
   const name = (arm) => {
-    const swatch = element("span.swatch");
-    swatch.style.background = colours[arm.name];
     const note = [arm.label, arm.retired && "retired"].filter(Boolean).join(" · ");
-    return element("div.arm", swatch, element("div", element("strong", arm.name), note && element("p.hint", note)));
+    return element("div.arm", swatch(colours[arm.name]), element("div", element("strong", arm.name), note && element("p.hint", note)));
   };
   const lift = ({ name, lift }) => {
     if (name === report.baseline) return element("span.hint", "baseline");

@@ -17,6 +17,7 @@ export const rate = percentTo(2);
 export const smallRate = percentTo(3);
 export const change = percentTo(1, { signDisplay: "exceptZero" });
 export const tick = formatter({ style: "percent", maximumFractionDigits: 3 });
+export const time = (iso) => new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 
 /** Never claims certainty. */
 export function chance(value) {

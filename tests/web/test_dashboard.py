@@ -53,12 +53,51 @@ def test_an_experiment_shows_its_report_and_hostile_text_stays_text(page, servic
     complaints = []
     page.on("console", lambda message: complaints.append(message.text))
     open_dashboard(page, service, "experiment=button")
-    expect(page.locator("canvas")).to_have_count(3)
+    expect(page.locator(".chart svg")).to_have_count(3)
     expect(page.locator("tbody tr").nth(1)).to_contain_text(re.compile(r"<img.*20\.0.%\+\d+\.\d%"))
     expect(page.get_by_text(HOSTILE)).to_have_count(2)
     assert (page.evaluate("window.hacked"), complaints) == (None, [])
     assert TOKENS["analyst"] not in page.url
     assert "default-src 'none'" in service.http.get("/").headers["content-security-policy"]
+
+
+def test_charts_tell_their_values_to_the_pointer_and_follow_the_window(page, service, decided):
+    open_dashboard(page, service, "experiment=button")
+    tip = page.locator(".tip:visible")
+    for name, values in (
+        ("likely rates", r"above 1\d\.\d\d%b>99\.9%a<0\.1%"),
+        ("lift", r"^\+\d+\.\d% to \+\d+\.\d%b\+\d+\.\d%$"),
+        ("traffic", r"^From .*a50\.0%b50\.0%$"),
+    ):
+        page.get_by_role("img", name=name).hover()
+        expect(tip).to_have_text(re.compile(values))
+    page.locator("h1").hover()
+    expect(tip).to_have_count(0)
+
+    lifts = page.get_by_role("img", name="lift")
+    wide = lifts.get_attribute("width")
+    page.set_viewport_size({"width": 400, "height": 700})
+    expect(lifts).not_to_have_attribute("width", wide)
+    assert "NaN" not in page.locator("main").inner_html()
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "labels"),
+    [
+        ("2027-03-01T09:59:52", "2027-03-01T10:00:12", "09:59:55 10:00:00 10:00:05 10:00:10"),
+        ("2027-03-01T09:10", "2027-03-01T10:20", "09:15 09:30 09:45 10:00 10:15"),
+        ("2027-03-27T13:00", "2027-03-28T13:00", "18:00 Mar 28 06:00 12:00"),  # summer time starts
+        ("2027-03-25T13:00", "2027-04-02T13:00", "Mar 27 Mar 29 Mar 31 Apr 2"),
+        ("2026-11-15T00:00", "2027-11-15T00:00", "Jan 2027 Apr 2027 Jul 2027 Oct 2027"),
+    ],
+)
+def test_a_time_axis_has_round_times_by_the_readers_clock(browser, service, start, end, labels):
+    script = """async (ends) => (await import("/static/axes.js"))
+        .timeTicks(ends.map((end) => new Date(end) / 1000), 5).map(([, label]) => label)"""
+    with browser.new_context(timezone_id="Europe/Berlin") as context:
+        page = context.new_page()
+        page.goto(service.url)
+        assert " ".join(page.evaluate(script, [start, end])) == labels
 
 
 def test_the_pickers_change_the_view_and_the_download(page, service, decided):
