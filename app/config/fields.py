@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import (
@@ -25,6 +26,7 @@ Problems = Iterator[tuple[Location, str]]
 NAME = "[A-Za-z0-9._-]{1,64}"
 SECONDS_PER = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 MAX_DURATION_DAYS = 3_650
+PERCENTAGE = r"^([0-9]*\.?[0-9]+) ?%$"
 
 
 class Section(BaseModel):
@@ -80,6 +82,45 @@ def parse_duration(value: Any) -> int:
     return seconds
 
 
+def parse_percentage(value: Any) -> Any:
+    """`10%` as 0.1. Anything else is left to be read as a number."""
+    if not (isinstance(value, str) and "%" in value):
+        return value
+    if match := re.match(PERCENTAGE, value.strip()):
+        return float(f"{match[1]}e-2")  # dividing would make 1.1% differ from 0.011
+    raise ValueError("must be a fraction such as 0.025, or a percentage such as 2.5%")
+
+
+def _parse_fraction(value: Any) -> Any:
+    number = parse_percentage(value)
+    if number is not value and number > 1:
+        raise ValueError("must be 100% or less")
+    return number
+
+
+def _parse_tolerance(value: Any) -> Any:
+    """More than 100% needs its sign, because a bare 10 was surely meant as 10%."""
+    number = parse_percentage(value)
+    if number is value and (match := re.match(PERCENTAGE, f"{value}%")) and float(match[1]) > 1:
+        raise ValueError(f"must be a fraction up to 1, or a percentage such as {value}%")
+    return number
+
+
+def _parse_time(value: Any) -> datetime:
+    try:
+        time = datetime.fromisoformat(str(value).upper())
+    except ValueError:
+        raise ValueError("must be an ISO 8601 time, such as 2030-05-31T18:00:00Z") from None
+    if time.tzinfo is None:
+        raise ValueError("needs a time and its zone, as in 2030-05-31T18:00:00Z or ...+02:00")
+    return time
+
+
+def _number_or_percentage(**limits: float) -> WithJsonSchema:
+    number, text = {"type": "number", **limits}, {"type": "string", "pattern": PERCENTAGE}
+    return WithJsonSchema({"anyOf": [number, text]})
+
+
 def _check_name(name: str) -> str:
     # Dots alone are path segments, which no URL can carry.
     if not re.fullmatch(NAME, name) or not name.strip("."):
@@ -102,5 +143,29 @@ Grace = Annotated[  # 0s is the same as none
     Seconds | None,
     BeforeValidator(lambda value: None if re.fullmatch(r"0+ ?[dhmsDHMS]?", str(value)) else value),
 ]
-Fraction = Annotated[float, Field(ge=0, le=1)]
+Time = Annotated[
+    datetime,
+    BeforeValidator(_parse_time),
+    PlainSerializer(datetime.isoformat),
+    WithJsonSchema({"type": "string", "format": "date-time"}),
+]
+Fraction = Annotated[
+    float,
+    Field(ge=0, le=1),
+    BeforeValidator(_parse_fraction),
+    _number_or_percentage(minimum=0, maximum=1),
+]
+Rate = Annotated[
+    float,
+    Field(gt=0, lt=1),
+    BeforeValidator(_parse_fraction),
+    _number_or_percentage(exclusiveMinimum=0, exclusiveMaximum=1),
+]
+Tolerance = Annotated[
+    float,
+    Field(ge=0, le=10_000),
+    BeforeValidator(_parse_tolerance),
+    PlainSerializer(lambda share: share if share <= 1 else f"{100 * share:.12g}%"),
+    _number_or_percentage(minimum=0, maximum=1),
+]
 Positive = Annotated[float, Field(ge=1e-6, le=1e12)]

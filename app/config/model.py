@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Generic, Literal, Self, TypeVar
 
@@ -9,12 +10,13 @@ from pydantic import Field, model_validator
 
 from .fields import Fraction, Grace, Name, NameOrMapping, Problems, Seconds, Section
 from .neighbours import Neighbours
-from .parts import Arm, Layer, Metric, PolicySettings, Prior
+from .parts import Arm, End, Layer, Metric, PolicySettings, Prior
 
 MAX_EXPERIMENTS = 1_000
 MAX_ARMS = 100
 MAX_METRICS = 8
 MAX_SEGMENTS = 8
+DEFAULT_MARGIN = 0.05
 ROUNDING = 1e-9
 
 # The policies live above this package, so they fill this in.
@@ -42,6 +44,8 @@ class Experiment(Section, Generic[PolicyT]):
     status: Literal["running", "closed", "paused", "archived"] = "running"
     winner: Name | None = None
     min_duration: Seconds | None = None
+    margin: Fraction | None = None
+    end: End | None = None
     tags: dict[str, str] = Field(default={})
 
     @cached_property
@@ -55,6 +59,14 @@ class Experiment(Section, Generic[PolicyT]):
     @property
     def shown_to_all(self) -> str | None:
         return self.control_arm.name if self.status == "paused" else self.winner
+
+    @property
+    def negligible_loss(self) -> float:
+        return DEFAULT_MARGIN if self.margin is None else self.margin
+
+    @property
+    def guarded_metrics(self) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.guardrail is not None]
 
     @property
     def units_expire(self) -> bool:
@@ -114,6 +126,18 @@ class Experiment(Section, Generic[PolicyT]):
             yield ("metrics",), "unit: cluster needs every metric to be of kind: sum"
 
 
+def time_of_end(
+    experiment: Experiment[PolicySettings], first_unit_at: float | None
+) -> float | None:
+    """In Unix seconds. None without an end, or while one waits for the first unit."""
+    match experiment.end:
+        case End(at=datetime() as at):
+            return at.timestamp()
+        case End(after=int(after)) if first_unit_at is not None:
+            return first_unit_at + after
+    return None
+
+
 class Config(Section, Generic[PolicyT]):
     experiments: dict[Name, Experiment[PolicyT]] = Field(max_length=MAX_EXPERIMENTS)
 
@@ -124,6 +148,9 @@ class Config(Section, Generic[PolicyT]):
             found = list(earlier.clashes(name, experiment))
             if experiment.status == "archived":
                 found.append((("status",), "to archive an experiment, remove it from the config"))
+            if experiment.end and experiment.end.delete_after:
+                cause = "is only for experiments made through the API; this one would be made again"
+                found.append((("end", "delete_after"), cause))
             problems += [(("experiments", name, *place), cause) for place, cause in found]
             earlier.add(name, experiment)
         self.refuse(problems)

@@ -1,4 +1,4 @@
-"""The parts of an experiment: its arms, metrics, prior, layer and policy."""
+"""The parts of an experiment: its arms, metrics, prior, layer, end and policy."""
 
 from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 from pydantic_core import to_json
 
-from .fields import Fraction, Name, Positive, Problems, Section
+from .fields import Fraction, Name, Positive, Problems, Rate, Seconds, Section, Time, Tolerance
 
 MAX_PAYLOAD_BYTES = 16 * 1024
 
@@ -16,8 +16,8 @@ class Prior(Section):
 
     alpha: Positive | None = None
     beta: Positive | None = None
-    mean: Annotated[float, Field(gt=0, lt=1)] | None = None
-    sd: Annotated[float, Field(ge=1e-6)] | None = None
+    mean: Rate | None = None
+    sd: Annotated[Rate, Field(ge=1e-6)] | None = None
 
     @property
     def counts(self) -> tuple[float, float]:
@@ -63,6 +63,7 @@ class Metric(Section):
     max: Positive | None = None
     unit_max: Positive | None = None
     source: Literal["any", "server"] = "any"
+    guardrail: Tolerance | None = None
 
     @property
     def rules(self) -> tuple[str, str]:
@@ -84,6 +85,13 @@ class Metric(Section):
             raise ValueError(f"{'max' if self.max else 'unit_max'} applies only to kind: sum")
         return self
 
+    @model_validator(mode="after")
+    def _its_guardrail_can_be_passed(self) -> Self:
+        if self.better == "higher" and (self.guardrail or 0) > 1:
+            cause = "a metric cannot fall by more than 100%; did you leave out better: lower?"
+            self.refuse([(("guardrail",), cause)])
+        return self
+
 
 class Layer(Section):
     """A slice of a layer's units. Slices do not overlap, so their experiments share no unit."""
@@ -98,6 +106,21 @@ class Layer(Section):
     def _is_not_empty(self) -> Self:
         if self.start >= self.end:
             raise ValueError("from must be less than to")
+        return self
+
+
+class End(Section):
+    """When the experiment decides by itself, and what it then ships."""
+
+    after: Seconds | None = None
+    at: Time | None = None
+    ship: Literal["proven", "leader"] = "proven"
+    delete_after: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _has_one_time(self) -> Self:
+        if (self.after is None) == (self.at is None):
+            raise ValueError("give either after, such as 14d, or at, such as 2030-05-31T18:00:00Z")
         return self
 
 

@@ -8,7 +8,8 @@ from pytest import approx
 
 from banditd.config.errors import ConfigError
 from banditd.config.loading import parse_config
-from banditd.policies import Config
+from banditd.config.model import time_of_end
+from banditd.policies import Config, Experiment
 from harness.servers import BANDITD, ROOT
 
 HEAD = "experiments:\n  e:\n"
@@ -49,6 +50,29 @@ def test_a_sum_is_for_servers_unless_it_says_otherwise():
 def test_a_prior_as_mean_and_sd_has_that_mean_and_sd():
     alpha, beta = parse(with_keys("prior: {mean: 0.06, sd: 0.02}"))["e"].prior.counts
     assert (alpha, beta) == approx((8.4, 131.6))
+
+
+def test_a_fraction_may_be_a_percentage_and_is_stored_as_what_it_means():
+    keys = [
+        "traffic: 1.1%",
+        "margin: 2 %",
+        "prior: {mean: 6%, sd: .5%}",
+        "metrics: [{name: m, better: lower, guardrail: 250%}]",
+    ]
+    found = parse(with_keys("\n    ".join(keys)))["e"]
+    assert (found.traffic, found.margin, found.metrics[0].guardrail) == (0.011, 0.02, 2.5)
+    assert (found.prior.mean, found.prior.sd) == (0.06, 0.005)
+    assert Experiment.model_validate_json(found.model_dump_json()) == found
+
+
+@pytest.mark.parametrize(
+    ("end", "before_any_unit", "later"),
+    [("after: 2h", None, 7_300), ("at: 1970-01-02 02:00+02:00", 86_400, 86_400)],
+)
+def test_an_end_counts_from_the_first_unit_or_goes_by_the_clock(end, before_any_unit, later):
+    found = parse(with_keys(f"end: {{{end}}}"))["e"]
+    assert (time_of_end(found, None), time_of_end(found, 100)) == (before_any_unit, later)
+    assert Experiment.model_validate_json(found.model_dump_json()) == found
 
 
 def test_names_that_look_like_other_types_stay_text():
@@ -124,7 +148,17 @@ def test_a_file_from_windows_reads_the_same(encoding):
         ("policy: {name: fixed, weights: {a: 0, b: 0}}", "policy.weights: needs a weight above 0"),
         ("metrics: [{name: m, kind: sum}]", "metrics[0]: a sum needs max"),
         ("metrics: [{name: m, max: 3}]", "metrics[0]: max applies only to kind: sum"),
-        ("traffic: 50%", "traffic: must be a number"),
+        ("traffic: half", "traffic: must be a number"),
+        ("traffic: 150%", "traffic: must be 100% or less"),
+        ("traffic: 2,5%", "traffic: must be a fraction such as 0.025, or a percentage"),
+        ("margin: 5", "margin: must be less than or equal to 1"),
+        ("metrics: [{name: m, guardrail: 10}]", "metrics[0].guardrail: must be a fraction up to 1"),
+        ("metrics: [{name: m, guardrail: 200%}]", "metrics[0].guardrail: a metric cannot fall"),
+        ("end: {ship: leader}", "end: give either after"),
+        ("end: {after: 9d, at: 2030-01-01T00:00Z}", "end: give either after"),
+        ("end: {at: 2030-01-01}", "end.at: needs a time and its zone"),
+        ("end: {at: 14d}", "end.at: must be an ISO 8601 time"),
+        ("end: {after: 9d, delete_after: 9d}", "end.delete_after: is only for experiments made"),
         ("traffic: nan", "traffic: must be a finite number"),
         ("layer: {name: l, from: 0.5, to: 0.5}", "layer: from must be less than to"),
         ("switch_every: 1h", "switch_every: needs unit: cluster"),

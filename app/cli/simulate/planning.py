@@ -165,7 +165,7 @@ def _experiment(keys: dict[str, Any], option: str) -> Experiment:
     except ValidationError as invalid:
         error = invalid.errors()[0]
         where = {"window": "--window", "arms": "--rates"}.get(str(error["loc"][0]))
-        fail(f"{where or f'{option}: ' + str(error['loc'][-1])} {cause_of(error)}.")
+        fail(f"{where or f'{option}: ' + str(error['loc'][-1])} {cause_of(error, Experiment)}.")
 
 
 def _check_plot(path: Path) -> None:
