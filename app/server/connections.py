@@ -6,7 +6,7 @@ import resource
 import time
 from collections import Counter, OrderedDict
 from contextlib import suppress
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from ..log_events import about
 
@@ -50,9 +50,9 @@ def allow_enough_descriptors() -> int:
 
 
 class Connections:
-    def __init__(self, capacity: int = MOST_CONNECTIONS) -> None:
-        self.capacity = capacity
-        self.dropped: Counter[str] = Counter()
+    def __init__(self, capacity: int, dropped: Counter[str]) -> None:
+        self.capacity, self.dropped = capacity, dropped
+        dropped.update(dict.fromkeys(get_args(Reason), 0))  # so that Prometheus sees the first rise
         self.by_activity: OrderedDict[Connection, None] = OrderedDict()  # the longest silent first
         self.unread: dict[Connection, int] = {}  # bytes, of those that lag; the oldest first
         self._logged: Counter[str] = Counter()

@@ -24,7 +24,7 @@ from ..api.access import Access
 from ..api.application import create_application
 from ..errors import StartupError, StoreUnfitError
 from ..worker.worker import Worker
-from .connections import allow_enough_descriptors
+from .connections import Connections, allow_enough_descriptors
 from .logs import log_to_stderr
 from .private_redis import private_redis
 from .protocol import ImpatientProtocol
@@ -82,7 +82,8 @@ def create_worker() -> ASGIApp:
     settings = read_settings()
     worker = Worker(settings.redis(), settings.config, settings.measurements_folder)
     application = create_application(worker, Access(settings.tokens()), settings.cors_origins)
-    ImpatientProtocol.open.capacity = allow_enough_descriptors()
+    dropped = worker.measurements.dropped_connections
+    ImpatientProtocol.open = Connections(allow_enough_descriptors(), dropped)
     _keep_pauses_short()
     return application
 

@@ -28,7 +28,7 @@ class ImpatientProtocol(HttpToolsProtocol):
     # With any more attributes in its dict, CPython would look up uvicorn's own the slow way.
     __slots__ = ("_received", "_seconds_idle", "_seconds_not_reading", "_seconds_sending")
 
-    open: ClassVar[Connections] = Connections()
+    open: ClassVar[Connections]  # set once for the worker
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(JoiningTransport(transport))

@@ -31,6 +31,8 @@ class Reading(BaseModel):
     requests: list[tuple[str, int, Histogram]]
     redis: Histogram
     degraded: dict[str, int]
+    unmatched_rewards: dict[str, int]
+    dropped_connections: dict[str, int]
     loaded: bool
     refreshed_at: float
     config_error: bool
@@ -52,7 +54,9 @@ class Measurements:
         self.round_trips: list[float] = []
         self._requests: defaultdict[tuple[str, int], Histogram] = defaultdict(Histogram)
         self._round_trips = Histogram()
-        self.degraded: Counter[str] = Counter()
+        self.degraded: Counter[str] = Counter()  # by experiment
+        self.unmatched_rewards: Counter[str] = Counter()  # by metric
+        self.dropped_connections: Counter[str] = Counter()  # by reason
         self._file = folder and folder / f"{os.getpid()}-{os.urandom(4).hex()}.json"
 
     def publish(self, loaded: bool, refreshed_at: float, config_error: bool) -> Reading:
@@ -64,6 +68,8 @@ class Measurements:
             requests=[(*key, histogram) for key, histogram in self._requests.items()],
             redis=self._round_trips,
             degraded=self.degraded,
+            unmatched_rewards=self.unmatched_rewards,
+            dropped_connections=self.dropped_connections,
             loaded=loaded,
             refreshed_at=refreshed_at,
             config_error=config_error,

@@ -4,6 +4,7 @@ import socket
 import struct
 import sys
 import time
+from collections import Counter
 
 import pytest
 import uvicorn
@@ -240,5 +241,6 @@ def test_a_connection_is_closed_when_idle_from_the_start_or_after_an_answer(monk
         await serving
 
     monkeypatch.setattr(protocol, "KEEP_ALIVE_SECONDS", 3)
-    monkeypatch.setattr(protocol.ImpatientProtocol, "open", connections.Connections())
+    room = connections.Connections(10, Counter())
+    monkeypatch.setattr(protocol.ImpatientProtocol, "open", room, raising=False)
     asyncio.run(check())
