@@ -10,5 +10,5 @@ def about(event: str, experiment: str | None = None) -> dict[str, str]:
 
 
 def log_data_loss(sign: str, experiment: str | None = None) -> None:
-    message = "Data loss: Redis was flushed, restored or failed over; %s"
+    message = "Data loss: %s"
     log.error(message, sign, extra=about("data_loss", experiment))

@@ -17,6 +17,7 @@ import psutil
 
 from banditd.server.private_redis import SETTINGS as DURABLE
 from harness.ledger import EXPERIMENTS, audit, clients_of
+from harness.partitions import cut_off
 from harness.servers import DEFAULT_TIMEOUT, Banditd, Redis, Server, eventually, free_port
 from harness.time_travel import prefix_of
 from harness.topologies import Cluster, Group, Sentinels
@@ -62,16 +63,26 @@ def failovers(group: Group, primary: Callable[[], Redis]) -> Faults:
         kill(victim, 5) if by_killing else freeze(victim.family()[0], 5)
         eventually(group.is_settled, seconds=90)
 
-    return [partial(fail_over, by_killing=True), partial(fail_over, by_killing=False)]
+    def partition() -> None:
+        with cut_off(primary()):
+            time.sleep(6)
+        eventually(group.is_settled, seconds=90)
+
+    return [partition, partial(fail_over, by_killing=True), partial(fail_over, by_killing=False)]
 
 
-def sentinels(stack: ExitStack, folder: Path) -> tuple[str, Faults]:
-    group = stack.enter_context(Sentinels(folder, **DURABLE)).start()
-    return group.url, failovers(group, group.primary)
+def sentinels(stack: ExitStack, folder: Path, replicas: int) -> tuple[str, Faults]:
+    group = stack.enter_context(Sentinels(folder, replicas, **DURABLE)).start()
+
+    def planned() -> None:
+        group.fail_over()
+        eventually(group.is_settled, seconds=90)
+
+    return group.url, [planned, *failovers(group, group.primary)]
 
 
-def shards(stack: ExitStack, folder: Path) -> tuple[str, Faults]:
-    group = stack.enter_context(Cluster(folder, replicas_each=1, **DURABLE)).start()
+def shards(stack: ExitStack, folder: Path, replicas: int) -> tuple[str, Faults]:
+    group = stack.enter_context(Cluster(folder, replicas, **DURABLE)).start()
 
     def some_key() -> str:
         return prefix_of(group.owner_of("{catalog}"), random.choice(list(EXPERIMENTS)))
@@ -80,7 +91,12 @@ def shards(stack: ExitStack, folder: Path) -> tuple[str, Faults]:
         group.move_slot_of(some_key())
         eventually(group.is_settled)
 
-    return group.url, [reshard, *failovers(group, lambda: group.owner_of(some_key()))]
+    def planned(*how: str) -> None:
+        group.fail_over(group.owner_of(some_key()), *how)
+        eventually(group.is_settled)
+
+    unplanned = failovers(group, lambda: group.owner_of(some_key()))
+    return group.url, [planned, partial(planned, "FORCE"), *unplanned, reshard]
 
 
 def worker_faults(service: Banditd) -> Faults:
@@ -95,14 +111,16 @@ def worker_faults(service: Banditd) -> Faults:
     return [kill_a_worker, lambda: freeze(a_worker(), 0.6)]
 
 
-def run_chaos(topology: Topology, faults: int, operations: int, replicas: int) -> Counter[str]:
+def run_chaos(topology: Topology, faults: int, operations: int, replicas: int = 1) -> Counter[str]:
     random.seed(1)
-    build = {"single": one_redis, "sentinel": sentinels, "cluster": shards}[topology]
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        url, kinds = build(stack, Path(name))
-        environment = DEFAULT_TIMEOUT | {"BANDITD_REDIS_REPLICAS": str(replicas)}
+        folder = Path(name)
+        if topology is Topology.SINGLE:
+            url, kinds = one_redis(stack, folder)
+        else:
+            url, kinds = (sentinels if topology == "sentinel" else shards)(stack, folder, replicas)
         service = Banditd(
-            Path(name), EXPERIMENTS, redis_url=url, workers=2, environment=environment
+            folder, EXPERIMENTS, redis_url=url, workers=2, environment=DEFAULT_TIMEOUT
         )
         stack.enter_context(service).serve()
         if topology is Topology.SINGLE:
@@ -116,4 +134,5 @@ def run_chaos(topology: Topology, faults: int, operations: int, replicas: int) -
         eventually(lambda: all(service.get("/readyz")["redis"]["well"] for _ in range(10)))
         found = audit(service, clients)
         found["faults"], found["tracebacks logged"] = done, service.log.count("Traceback")
+        found["false alarms of data loss"] = service.get("/readyz")["data_loss"]
         return found

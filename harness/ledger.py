@@ -156,6 +156,7 @@ VIOLATIONS = (
     "rewards counted twice",
     "rewards never acknowledged",
     "counts that differ from the units",
+    "false alarms of data loss",
     "500 from /reward",
     "500 from /assign",
     "503 from /assign",

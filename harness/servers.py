@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 BANDITD = str(Path(sys.executable).with_name("banditd"))
 COUNTERS = rb"(units|recorded|late|capped|unassigned):"
 DEFAULT_TIMEOUT = {"BANDITD_REDIS_TIMEOUT": ""}  # `Banditd` raises it otherwise
-TOKENS = {role: f"{role}-secret" for role in ("admin", "analyst", "server", "client")}
+TOKENS = {role: f"{role}-secret" for role in ("admin", "analyst", "editor", "server", "client")}
 
 
 def free_port():
@@ -153,7 +153,7 @@ class Banditd(Server):
         *,
         redis_url=None,
         workers=1,
-        roles=("admin", "analyst", "server"),
+        roles=("admin", "analyst", "editor", "server"),
         environment=None,
         program=BANDITD,
     ):
@@ -200,6 +200,10 @@ class Banditd(Server):
 
     def admin(self, method, path, headers=None, **request):
         return self.http.request(method, path, headers=bearer("admin") | (headers or {}), **request)
+
+    def edit(self, method, name, body=None, headers=None):
+        headers = bearer("editor") | (headers or {})
+        return self.http.request(method, f"/experiments/{name}", json=body, headers=headers)
 
     def get(self, path, **params):
         response = self.http.get(path, params=params, headers=bearer("admin"))

@@ -1,11 +1,14 @@
 """Redis under Sentinel, and Redis Cluster, on loopback."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import redis
 
 from banditd.server.redis_program import find_server
 from harness.servers import Redis, Server, eventually, free_port
+
+# Servers call each other from these addresses, so that a firewall can tell them from banditd.
+SOURCES = "127.0.1"
 
 
 class Group(ExitStack):
@@ -16,7 +19,10 @@ class Group(ExitStack):
     def add_node(self, **settings):
         folder = self.folder / f"node{len(self.nodes)}"
         folder.mkdir()
+        source = f"{SOURCES}.{len(self.nodes) + 1}"
+        settings |= {"bind_source_addr": source, "replica_announce_ip": "127.0.0.1"}
         node = Redis(folder, repl_diskless_sync_delay=0, **self.settings, **settings)
+        node.source, node.ports = source, [node.port, settings.get("cluster_port", node.port)]
         self.nodes.append(self.enter_context(node).start())
         return node
 
@@ -26,22 +32,37 @@ class Group(ExitStack):
         return links == ["up"] * self.replicas
 
 
-class Sentinels(Group):
-    """A primary, two replicas and three Sentinels."""
+class Replicated(Group):
+    """A primary and its replicas."""
 
-    replicas = 2
+    def __init__(self, folder, replicas=1, **settings):
+        super().__init__(folder, **settings)
+        self.replicas = replicas
 
     def start(self):
         primary = self.add_node()
         for _ in range(self.replicas):
             self.add_node().client.replicaof("127.0.0.1", primary.port)
         eventually(self.replicas_are_in_sync)
+        self.url = primary.url
+        return self
+
+
+class Sentinels(Replicated):
+    """Three of them, over a primary and its replicas."""
+
+    down_after = 1000
+
+    def start(self):
+        primary = super().start().nodes[0]
         ports = [free_port() for _ in range(3)]
         for port in ports:
             config = self.folder / f"sentinel-{port}.conf"
             config.write_text(
                 f"port {port}\nbind 127.0.0.1\nsentinel monitor main 127.0.0.1 {primary.port} 2\n"
-                "sentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 3000\n"
+                f"sentinel down-after-milliseconds main {self.down_after}\n"
+                "sentinel failover-timeout main 3000\n"
+                f"bind-source-addr {SOURCES}.100\nsentinel announce-ip 127.0.0.1\n"
             )
             self.enter_context(Server([find_server(), config, "--sentinel"], self.folder)).start()
         self.sentinels = [self.enter_context(redis.Redis("127.0.0.1", port)) for port in ports]
@@ -52,13 +73,24 @@ class Sentinels(Group):
     def is_settled(self):
         states = [sentinel.sentinel_master("main") for sentinel in self.sentinels]
         known = {(s["num-other-sentinels"], s["num-slaves"], s["flags"], s["port"]) for s in states}
-        return (
-            len(known) == 1 and known.pop()[:3] == (2, 2, "master") and self.replicas_are_in_sync()
-        )
+        complete = len(known) == 1 and known.pop()[:3] == (2, self.replicas, "master")
+        return complete and self.replicas_are_in_sync()
 
     def primary(self):
         port = self.sentinels[0].sentinel_master("main")["port"]
         return next(node for node in self.nodes if node.port == port)
+
+    def fail_over(self):
+        """A planned failover. Returns once it is announced."""
+        leader = self.sentinels[0]
+        old = leader.sentinel_get_master_addr_by_name("main")
+
+        def start():
+            with suppress(redis.ResponseError):  # until it has heard from a replica
+                return leader.execute_command("SENTINEL", "FAILOVER", "main")
+
+        eventually(start)
+        eventually(lambda: leader.sentinel_get_master_addr_by_name("main") != old)
 
 
 class Cluster(Group):
@@ -74,6 +106,7 @@ class Cluster(Group):
             node = self.add_node(
                 cluster_enabled="yes",
                 cluster_port=bus,
+                cluster_announce_ip="127.0.0.1",
                 cluster_node_timeout=1500,
                 cluster_require_full_coverage="no",
                 cluster_replica_validity_factor=0,
@@ -112,6 +145,13 @@ class Cluster(Group):
 
     def primaries(self):
         return [node for node in self.nodes if node.client.info("replication")["role"] == "master"]
+
+    def fail_over(self, primary, *how):
+        """A planned failover; `how` may be FORCE or TAKEOVER."""
+        infos = ((node, node.client.info("replication")) for node in self.nodes)
+        replica = next(node for node, info in infos if info.get("master_port") == primary.port)
+        cluster(replica, "FAILOVER", *how)
+        eventually(lambda: replica in self.primaries())
 
     def move_slot_of(self, key):
         """Reshard it to another primary, in the steps that redis-cli takes."""

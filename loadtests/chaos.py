@@ -7,6 +7,7 @@ import typer
 
 from harness.faults import Topology, run_chaos
 from harness.ledger import VIOLATIONS
+from harness.partitions import enter_own_network
 from loadtests.rig import print_markdown
 
 
@@ -14,9 +15,11 @@ def main(
     topology: Topology = Topology.SINGLE,
     faults: Annotated[int, typer.Option(help="At least this many.")] = 100,
     operations: Annotated[int, typer.Option(help="At least this many.")] = 1_000_000,
-    replicas: Annotated[int, typer.Option(help="BANDITD_REDIS_REPLICAS.")] = 0,
+    replicas: Annotated[int, typer.Option(min=1, help="Of each primary.")] = 1,
 ) -> None:
-    """Exits with 1 if anything was lost, counted twice or moved, as a failover can."""
+    """Exits with 1 if anything was lost, counted twice or moved."""
+    if topology is not Topology.SINGLE:
+        enter_own_network()
     found = run_chaos(topology, faults, operations, replicas)
     names = dict.fromkeys(["faults", "operations", *VIOLATIONS, *sorted(+found)])
     print_markdown([topology, "Count"], ([name, f"{found[name]:,}"] for name in names))

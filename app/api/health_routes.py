@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from ..worker.health import Health
+from ..schemas.health import Health
 from ..worker.worker import Worker
 
 
@@ -20,7 +20,7 @@ def health_routes(worker: Worker) -> APIRouter:
 
         So a wrong URL fails a rollout, and an outage does not empty the load balancer.
         """
-        health = worker.readiness.health()
+        health = worker.health()
         response.status_code = 200 if health.ready else 503
         return health
 

@@ -11,10 +11,12 @@ from typing import Any, Literal
 
 from redis import exceptions
 
-from ..errors import StoreUnavailableError, StoreUnfitError
+from ..errors import StoreFullError, StoreUnavailableError, StoreUnfitError
+from ..log_events import about
 from .batching import Batcher
 from .calls import Call, Lua
 from .connection import Command, Connection
+from .replicas import DemotedError, Replicas
 from .server_info import ServerInfo, parse_info
 from .topology import ONLY_NODE, Cluster, topology_of
 
@@ -24,12 +26,12 @@ log = logging.getLogger(__name__)
 PROBE = Lua(b"#!lua\nreturn 1")
 
 BACKGROUND_SECONDS = 5.0
-PROBE_PAUSE_SECONDS = 0.1
+PROBE_PAUSE_SECONDS = SECONDS_BETWEEN_RECONNECTS = 0.1
 SECONDS_BETWEEN_REFUSAL_LOGS = 10
 
 # Each lane has its own connection to each node, so that no request queues behind a large read.
-# What callers are promised, "requests" and "admin", waits for replicas if that is set.
-Lane = Literal["requests", "lookups", "admin", "background"]
+# What callers are promised, "requests" and "admin", waits for replicas.
+Lane = Literal["requests", "lookups", "admin", "background", "replicas"]
 
 FAILURES = exceptions.RedisError, exceptions.RedisClusterException, OSError
 
@@ -38,7 +40,8 @@ FAILURES = exceptions.RedisError, exceptions.RedisClusterException, OSError
 class RedisSettings:
     url: str
     timeout: float = 0.4  # for what a page is waiting for
-    replicas: int = 0  # how many must have a write before it is acknowledged
+    replicas: int | None = None  # how many must confirm a write; by default one, if there is one
+    allow_volatile: bool = False
 
 
 class RedisClient:
@@ -49,12 +52,22 @@ class RedisClient:
         self._connections: dict[tuple[str, Lane], Connection] = {}
         self._probes: dict[str, asyncio.Task[None]] = {}  # one for each node that is down
         self._unawaited: set[asyncio.Task[None]] = set()
-        self.eviction_policy = "noeviction"
-        self._quiet_until = self._last_request_at = 0.0
+        self._replicas: dict[str, Replicas] = {}
+        self._quiet_until = self._last_request_at = self._reconnected_at = 0.0
+        self.servers: list[ServerInfo] = []  # as of the last `inspect`
 
     @property
     def all_nodes_up(self) -> bool:
         return not self._probes
+
+    @property
+    def replicas(self) -> list[Replicas]:
+        return list(self._replicas.values())
+
+    @property
+    def eviction_policy(self) -> str:
+        policies = {server.eviction_policy for server in self.servers} - {"noeviction"}
+        return min(policies, default="noeviction")
 
     @property
     def seconds_between_looks(self) -> float:
@@ -66,32 +79,36 @@ class RedisClient:
 
     def awaits_replicas(self, key: bytes) -> bool:
         """If so, what can be read at this key may never have been acknowledged."""
-        return bool(self.settings.replicas)
+        with suppress(*FAILURES):
+            return self._replicas_of(self._topology.node_for(key)).awaited
+        return True
 
-    async def connect(self) -> list[ServerInfo]:
+    async def inspect(self) -> None:
         """Find out what is at the URL, and ask each primary about itself."""
         try:
             if not isinstance(self._topology, Cluster):
                 if not (server := await self._info(ONLY_NODE)).clustered:
-                    return [server]
+                    self.servers = [server]
+                    return
                 self._topology = Cluster(self.settings.url)
             await self._topology.rediscover()
         except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
             raise StoreUnfitError(f"Redis refused the credentials in its URL: {error}") from None
         except FAILURES as error:
-            raise StoreUnavailableError(_describe(error)) from error
+            raise _unavailable(error) from error
         servers = []
         for node in self._topology.nodes():
             with suppress(*FAILURES):  # a shard that is down costs only its own experiments
                 servers.append(await self._info(node))
-        return servers
+        self.servers = servers
+
+    async def look_for_replicas(self) -> None:
+        nodes = self._topology.nodes()
+        self._replicas = {node: each for node, each in self._replicas.items() if node in nodes}
+        await asyncio.gather(*(self._look_at(node) for node in nodes if node not in self._probes))
 
     def call(self, call: Call, lane: Lane = "background") -> Awaitable[Any]:
-        try:
-            node = self._topology.node_for(call.keys[0])
-        except FAILURES as error:
-            raise StoreUnavailableError(_describe(error)) from error
-        return self._pipelines.submit((node, lane), call)
+        return self._pipelines.submit((self._node_for(call), lane), call)
 
     async def within_timeout(self, work: Coroutine[Any, Any, None]) -> None:
         """Wait for background work no longer than a page can. It goes on either way."""
@@ -104,8 +121,7 @@ class RedisClient:
     async def rediscover(self) -> None:
         with suppress(*FAILURES):
             if await self._topology.rediscover():
-                for connection in self._connections.values():
-                    connection.outdated = True
+                self._reconnect(ONLY_NODE)
 
     async def close(self) -> None:
         for probe in self._probes.values():
@@ -121,52 +137,68 @@ class RedisClient:
         if node in self._probes:
             raise StoreUnavailableError(f"{node} is not answering")
         try:
-            replies = await self._send(target, calls, cached=True)
+            replies = await self._send(node, lane, calls, cached=True)
             if unknown := _indexes_of(exceptions.NoScriptError, replies):
                 # These did not run. EVAL runs them, and fills this node's cache again.
-                resent = await self._send(target, [calls[i] for i in unknown], cached=False)
+                resent = await self._send(node, lane, [calls[i] for i in unknown], cached=False)
                 _replace(replies, unknown, resent)
         except FAILURES as error:
             if node not in self._probes:
                 cause = _describe(error)
-                log.error("%s is not answering: %s", node, cause, extra={"event": "redis_down"})
+                log.error("%s is not answering: %s", node, cause, extra=about("redis_down"))
                 self._probes[node] = asyncio.create_task(self._probe(node))
-            raise StoreUnavailableError(_describe(error)) from error
-        if moved := _indexes_of(exceptions.MovedError, replies):
-            await self.rediscover()
-            moved = [i for i in moved if self._topology.node_for(calls[i].keys[0]) != node]
-            again = (self.call(calls[index], lane) for index in moved)
-            _replace(replies, moved, await asyncio.gather(*again, return_exceptions=True))
-        return [self._refused(each) if isinstance(each, Exception) else each for each in replies]
+            raise _unavailable(error) from error
+        if any(isinstance(each, Exception) for each in replies):
+            return await self._after_errors(node, lane, calls, replies)
+        return replies
 
-    async def _send(self, target: tuple[str, Lane], calls: list[Call], cached: bool) -> list[Any]:
-        node, lane = target
-        connection = self._connections.get(target)
-        if connection is None:
-            seconds = (
-                self.settings.timeout if lane in ("requests", "lookups") else BACKGROUND_SECONDS
-            )
-            connection = self._connections[target] = self._new_connection_to(node, seconds)
+    async def _send(self, node: str, lane: Lane, calls: list[Call], cached: bool) -> list[Any]:
+        connection, replicas = self._connection(node, lane), self._replicas_of(node)
         commands: list[Command] = [
             ("EVALSHA", script.sha, len(keys), *keys, *arguments)
             if cached
             else ("EVAL", script.source, len(keys), *keys, *arguments)
             for script, keys, arguments in calls
         ]
-        replicas = self.settings.replicas if lane in ("requests", "admin") else 0
-        if replicas:
-            # WAIT covers this connection's last write. A duplicate makes none, so make one.
-            commands.append(("SET", calls[0].keys[0] + b":replicated", "", "PX", 1))
-            commands.append(("WAIT", replicas, max(1, int(self.settings.timeout * 400))))
+        if lane in ("requests", "admin") and replicas.awaited:
+            commands += replicas.confirmation(connection.seconds)
         started = time.perf_counter()
         replies = await connection.exchange(commands)
         self._on_round_trip(time.perf_counter() - started)
-        if replicas:
-            *replies, marked, confirmed = replies
-            if marked != b"OK" or not isinstance(confirmed, int) or confirmed < replicas:
-                unconfirmed = exceptions.ResponseError("too few replicas confirmed the write")
-                return [each if isinstance(each, Exception) else unconfirmed for each in replies]
+        replies, confirmation = replies[: len(calls)], replies[len(calls) :]
+        if confirmation and replicas.outcome(confirmation) == "missing":
+            unconfirmed = DemotedError("too few replicas confirmed the write")
+            return [each if isinstance(each, Exception) else unconfirmed for each in replies]
         return replies
+
+    async def _after_errors(
+        self, node: str, lane: Lane, calls: list[Call], replies: list[Any]
+    ) -> list[Any]:
+        """Calls whose slot has moved go again. No error of redis-py's gets past here."""
+
+        async def follow(call: Call, error: Exception) -> Any:
+            if self._node_for(call) == node:  # the others have not heard of the move yet
+                raise error
+            return await self.call(call, lane)
+
+        if moved := _indexes_of(exceptions.MovedError, replies):
+            await self.rediscover()
+            again = (follow(calls[index], replies[index]) for index in moved)
+            _replace(replies, moved, await asyncio.gather(*again, return_exceptions=True))
+        demoted = DemotedError, exceptions.ReadOnlyError, exceptions.MasterDownError
+        lately = time.monotonic() - self._reconnected_at < SECONDS_BETWEEN_RECONNECTS
+        if _indexes_of(demoted, replies) and not lately:
+            self._reconnect(node)
+        return [self._refused(each) if isinstance(each, FAILURES) else each for each in replies]
+
+    async def _look_at(self, node: str) -> None:
+        deadline = min(self.settings.timeout, BACKGROUND_SECONDS / 2)
+        try:
+            await self._replicas_of(node).look(self._connection(node, "replicas"), deadline)
+        except DemotedError:
+            self._reconnect(node)
+        except FAILURES:
+            pass  # calls will notice
 
     async def _probe(self, node: str) -> None:
         """Until the node answers again, or its slots have gone to another."""
@@ -175,12 +207,37 @@ class RedisClient:
                 # Not PING, which a Redis that has paused its writes for a failover answers.
                 with suppress(*FAILURES):
                     await self._ask(node, ("EVAL", PROBE.source, 0), seconds=1)
+                    self._reconnect(node)
                     break
                 await asyncio.sleep(PROBE_PAUSE_SECONDS)
                 await self.rediscover()
-            log.info("%s answers again, or has been replaced", node, extra={"event": "redis_up"})
+            log.info("%s answers again, or has been replaced", node, extra=about("redis_up"))
         finally:
             del self._probes[node]
+
+    def _node_for(self, call: Call) -> str:
+        try:
+            return self._topology.node_for(call.keys[0])
+        except FAILURES as error:
+            raise _unavailable(error) from error
+
+    def _replicas_of(self, node: str) -> Replicas:
+        if node not in self._replicas:
+            self._replicas[node] = Replicas(node, self._topology, self.settings.replicas)
+        return self._replicas[node]
+
+    def _connection(self, node: str, lane: Lane) -> Connection:
+        if (node, lane) not in self._connections:
+            for_pages = lane in ("requests", "lookups")
+            seconds = self.settings.timeout if for_pages else BACKGROUND_SECONDS
+            self._connections[node, lane] = self._new_connection_to(node, seconds)
+        return self._connections[node, lane]
+
+    def _reconnect(self, node: str) -> None:
+        """A stable address may lead to a new primary, while open connections stay with the old."""
+        self._reconnected_at = time.monotonic()
+        for (own, _), connection in self._connections.items():
+            connection.outdated |= own == node
 
     async def _info(self, node: str) -> ServerInfo:
         reply = await self._ask(node, ("INFO",), seconds=2)
@@ -208,15 +265,22 @@ class RedisClient:
     def _refused(self, error: Exception) -> StoreUnavailableError:
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + SECONDS_BETWEEN_REFUSAL_LOGS
-            log.error("Redis refuses calls: %s", _describe(error), extra={"event": "redis_refuses"})
-        return StoreUnavailableError(_describe(error))
+            log.error("Redis refuses calls: %s", _describe(error), extra=about("redis_refuses"))
+        return _unavailable(error)
+
+
+def _unavailable(error: Exception) -> StoreUnavailableError:
+    full = isinstance(error, exceptions.OutOfMemoryError)
+    return (StoreFullError if full else StoreUnavailableError)(_describe(error))
 
 
 def _describe(error: Exception) -> str:
     return str(error) or "timed out"
 
 
-def _indexes_of(kind: type[Exception], replies: list[Any]) -> list[int]:
+def _indexes_of(
+    kind: type[Exception] | tuple[type[Exception], ...], replies: list[Any]
+) -> list[int]:
     return [index for index, reply in enumerate(replies) if isinstance(reply, kind)]
 
 

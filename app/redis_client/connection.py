@@ -19,7 +19,7 @@ BYTES_PER_EXTRA_STEP = 100_000
 
 class Connection:
     def __init__(self, new_connection: Callable[[], AbstractConnection], seconds: float) -> None:
-        self._new_connection, self._step = new_connection, seconds / STEPS
+        self._new_connection, self.seconds, self._step = new_connection, seconds, seconds / STEPS
         self._connection: AbstractConnection | None = None
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None

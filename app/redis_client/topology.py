@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,11 +13,14 @@ from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import Sentinel as SentinelClient
 from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
+from redis.exceptions import RedisClusterException
 
 ONLY_NODE = "Redis"  # its name, where there is one primary
 SENTINEL_PORT = 26379
+LONGEST_SILENCE_MS = 3_000  # Sentinels ping every second
+TAGS_TO_TRY = 200_000  # these reach every slot
 
-# The link keeps its own deadlines and decides what is safe to send again.
+# The client keeps its own deadlines and decides what is safe to send again.
 BARE: dict[str, Any] = {
     "protocol": 2,
     "socket_timeout": None,
@@ -48,6 +51,19 @@ class Topology:
     async def rediscover(self) -> bool:
         """Ask where the primaries are. True if open connections may lead to a former one."""
         return False
+
+    async def doubts_primary(self) -> bool:
+        """Whether a primary that answers us may be cut off from those who would replace it."""
+        return False
+
+    def key_on(self, node: str, name: str) -> bytes:
+        """A key of the node's own. On a cluster, that takes a hash tag in one of its slots."""
+        for tag in range(TAGS_TO_TRY):
+            key = f"banditd:{{node{tag}}}:{name}".encode()
+            with suppress(RedisClusterException):  # a slot that nobody has
+                if self.node_for(key) == node:
+                    return key
+        raise ConnectionError(f"{node} has no slots")
 
     async def close(self) -> None:
         pass
@@ -101,6 +117,17 @@ class Sentinel(Topology):
         known, self._primary = self._primary, primary
         return known not in (None, primary)
 
+    async def doubts_primary(self) -> bool:
+        """By default Sentinels take 30 s to give up on one, which is longer than we wait."""
+        asked = (each.sentinel_master(self._service) for each in self._sentinels.sentinels)
+        with _cancellable():
+            states: list[Any] = await asyncio.gather(*asked, return_exceptions=True)
+        hear_it = sum(
+            isinstance(state, dict) and state["last-ok-ping-reply"] < LONGEST_SILENCE_MS
+            for state in states
+        )
+        return 2 * hear_it <= len(states)
+
     async def close(self) -> None:
         for sentinel in self._sentinels.sentinels:
             await sentinel.aclose()
@@ -110,6 +137,9 @@ class Cluster(Topology):
     def __init__(self, url: str) -> None:
         # Without full coverage, so that one dead shard does not take the others with it.
         self._cluster = RedisCluster.from_url(url, require_full_coverage=False, **DISCOVERY)
+        # redis-py forgets these once it knows the nodes, all of whose addresses may change.
+        in_url = self._cluster.nodes_manager.startup_nodes.values()
+        self._in_url = [(node.host, int(node.port)) for node in in_url]
 
     def node_for(self, key: bytes) -> str:
         node = self._cluster.get_node_from_key(key.decode())
@@ -127,7 +157,7 @@ class Cluster(Topology):
 
     async def rediscover(self) -> bool:
         with _cancellable():
-            await self._cluster.nodes_manager.initialize()
+            await self._cluster.nodes_manager.initialize(self._in_url)
         return False  # a shard that has lost a slot says so
 
     async def close(self) -> None:

@@ -29,10 +29,12 @@ class Settings(BaseSettings):
     workers: int = Field(1, ge=1)
     redis_url: SecretStr | None = None
     redis_timeout: float = Field(RedisSettings.timeout, gt=0, le=60)
-    redis_replicas: int = Field(RedisSettings.replicas, ge=0)
+    redis_replicas: int | None = Field(None, ge=0)
+    allow_volatile_redis: bool = False
     data_dir: Path = Path(".banditd")
     admin_token: SecretStr | None = None
     analyst_token: SecretStr | None = None
+    editor_token: SecretStr | None = None
     server_token: SecretStr | None = None
     client_token: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = Field(default=[])
@@ -72,13 +74,17 @@ class Settings(BaseSettings):
     def redis(self) -> RedisSettings:
         assert self.redis_url is not None
         return RedisSettings(
-            self.redis_url.get_secret_value(), self.redis_timeout, self.redis_replicas
+            self.redis_url.get_secret_value(),
+            self.redis_timeout,
+            self.redis_replicas,
+            self.allow_volatile_redis,
         )
 
     def tokens(self) -> dict[Role, str]:
         tokens = {
             Role.ADMIN: self.admin_token,
             Role.ANALYST: self.analyst_token,
+            Role.EDITOR: self.editor_token,
             Role.SERVER: self.server_token,
             Role.CLIENT: self.client_token,
         }

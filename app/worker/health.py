@@ -1,124 +1,80 @@
-"""Bringing a worker to the current config on a fit Redis, and knowing whether it still is."""
+"""How a worker and its Redis are doing."""
 
 import logging
-
-from pydantic import BaseModel
+from collections.abc import Iterator
 
 from ..catalog.catalog import Catalog
-from ..catalog.config_file import ConfigFile
-from ..config.errors import ConfigError
-from ..errors import StartupError, StoreError, StoreUnavailableError, StoreUnfitError
+from ..errors import StoreError, StoreUnfitError
 from ..log_events import about
-from ..store.catalog import require_writable
-from ..traffic.served import ServedExperiments
-from .following import Follower
+from ..schemas.health import Health, RedisHealth
+from ..store.catalog import WHOLE_STORE, require_writable
 
 log = logging.getLogger(__name__)
 
-
-class RedisHealth(BaseModel):
-    well: bool
-    durable: bool | None
+MOST_NAMES = 10
 
 
-class Health(BaseModel):
-    ready: bool
-    redis: RedisHealth
-    config_version: int
-    config_error: str | None
-
-
-class Readiness:
-    def __init__(
-        self,
-        catalog: Catalog,
-        served: ServedExperiments,
-        follower: Follower,
-        file: ConfigFile | None,
-    ) -> None:
-        self._redis, self._catalog, self._served = catalog.redis, catalog, served
-        self._follower, self._file = follower, file
-        self._durable: bool | None = None
+class HealthWatch:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._redis = catalog, catalog.redis
         self._writable = False
-        self._stale = False
+        self._stale: str | None = None  # why the catalog cannot be read
+        self._unfit: str | None = None
 
-    def health(self) -> Health:
-        error = self._file.error if self._file else None
-        well = self._served.loaded and self._writable and self._redis.all_nodes_up
+    def report(self, ready: bool, config_version: int, config_error: str | None) -> Health:
+        redis = self._redis
+        states = {each.state for each in redis.replicas}
+        well = self._writable and redis.all_nodes_up and not self._stale and "missing" not in states
+        durable = not self._unfit and all(server.durable for server in redis.servers)
         return Health(
-            ready=self._served.loaded,
-            redis=RedisHealth(well=well and not self._stale, durable=self._durable),
-            config_version=self._follower.version,
-            config_error=str(error) if error else None,
+            ready=ready,
+            redis=RedisHealth(
+                well=ready and well,
+                durable=durable if redis.servers else None,
+            ),
+            waits_for_replicas=states == {"confirming"},
+            config_version=config_version,
+            config_error=config_error,
+            data_loss=bool(self._catalog.losses),
+            warnings=[*filter(None, self._warnings())],
         )
 
-    async def check_setup(self) -> bool:
-        """Raise StartupError if workers could never serve. False if Redis is away."""
-        try:
-            try:
-                await self._set_up()
-            except StoreUnavailableError:
-                if self._file:
-                    self._file.load()
-                return False
-        except (StoreUnfitError, ConfigError) as error:
-            raise StartupError(str(error)) from None
-        finally:
-            await self._redis.close()
-        return True
-
-    async def follow_config(self) -> None:
-        try:
-            if not self._served.loaded:
-                await self._set_up()
-                self._log_setup()
-                await self.check_writes()
-            await self._follower.refresh()
-            if self._file:
-                await self._file.apply_if_changed()
-        except (StoreError, ConfigError) as error:
-            if not self._stale:
-                log.error(
-                    "Cannot load the config from Redis: %s", error, extra=about("snapshot_stale")
-                )
-            self._stale = True
-        else:
-            self._stale = False
+    def note_catalog(self, error: Exception | None) -> None:
+        if error and not self._stale:
+            log.error("Cannot load the config from Redis: %s", error, extra=about("snapshot_stale"))
+        # This is shown to anyone, and redis-py's messages have addresses in them.
+        cause = str(error) if isinstance(error, StoreUnfitError) else "Cannot load the config."
+        self._stale = cause if error else None
 
     async def check_writes(self) -> None:
         try:
-            if self._durable is not None:  # it is set up
-                await require_writable(self._redis)
-                self._writable = True
+            await require_writable(self._redis)
+            self._writable = True
         except StoreError:
             self._writable = False
 
-    async def inspect_redis_again(self) -> None:
+    async def inspect_redis(self) -> None:
         """Its settings can change under us. Pages go on, but it is no longer called durable."""
         try:
-            if self._served.loaded:
-                await self._inspect_redis()
+            await self._redis.inspect()
+            self._unfit = None
         except StoreUnfitError as error:
-            self._durable = False
+            self._unfit = str(error)
             log.error("%s", error, extra=about("redis_not_durable"))
 
-    async def _set_up(self) -> None:
-        await self._inspect_redis()
-        await self._catalog.refresh()
-        if self._file:
-            await self._file.apply_at_start()
+    def _warnings(self) -> Iterator[str | None]:
+        catalog = self._catalog
+        yield from (self._stale, self._unfit, *(each.warning for each in self._redis.replicas))
+        if catalog.losses:
+            lost = catalog.losses.get(WHOLE_STORE)
+            lost = lost or f"Redis has lost data of {_some(set(catalog.losses))}."
+            yield f"{lost} DELETE /data-loss clears this."
+        if catalog.unreadable:
+            yield f"These need a newer banditd, and are left alone: {_some(catalog.unreadable)}."
+        if newer := {name for name, record in catalog.records.items() if record.unknown}:
+            yield f"These have unknown settings, from a newer banditd: {_some(newer)}."
 
-    async def _inspect_redis(self) -> None:
-        servers = await self._redis.connect()
-        self._durable = all(server.durable for server in servers)
-        policies = {server.eviction_policy for server in servers} - {"noeviction"}
-        self._redis.eviction_policy = min(policies, default="noeviction")
 
-    def _log_setup(self) -> None:
-        if self._file:
-            self._file.log_error()
-        if not self._durable:
-            log.warning(
-                "Redis has appendonly off, so its crash would lose acknowledged writes",
-                extra=about("redis_not_durable"),
-            )
+def _some(names: set[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(sorted(names)[:MOST_NAMES]) + more

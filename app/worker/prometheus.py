@@ -20,8 +20,8 @@ from ..catalog.catalog import Catalog
 from ..catalog.record import Record
 from ..errors import StoreError
 from ..policies.allocation import shown_weights
+from ..schemas.health import Health
 from ..store.periods import Header, read_header
-from .health import Health
 from .measurements import BUCKETS, Histogram, Reading
 
 

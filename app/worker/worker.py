@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ..catalog.catalog import Catalog
@@ -12,10 +13,12 @@ from ..catalog.config_file import ConfigFile
 from ..catalog.deleting import delete_record, finish_deletions, require_deletable
 from ..catalog.document import apply_document, parse_document
 from ..catalog.record import Record
+from ..config.errors import ConfigError
 from ..errors import ConflictError, StoreError
 from ..redis_client.client import RedisClient, RedisSettings
 from ..reports.reporter import Reporter
 from ..schemas.catalog import Applied
+from ..schemas.health import Health
 from ..schemas.traffic import Erasure, ForgetRequest
 from ..traffic.assigning import Assigner
 from ..traffic.forgetting import forget
@@ -23,9 +26,10 @@ from ..traffic.rewarding import Rewarder
 from ..traffic.served import ServedExperiments
 from .data_loss import LossWatch
 from .following import Follower
-from .health import Readiness
+from .health import HealthWatch
 from .measurements import Measurements, Reading
 from .prometheus import scrape
+from .startup import Startup
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +53,12 @@ class Worker:
         self.rewarder = Rewarder(redis, served, follower.catch_up)
         self.reporter = Reporter(catalog, follower.catch_up_by_name)
         self._file = ConfigFile(config_path, catalog) if config_path else None
-        self.readiness = Readiness(catalog, served, follower, self._file)
+        self.readiness = Startup(catalog, self._file)
+        self._health = HealthWatch(catalog)
+
+    def health(self) -> Health:
+        error = self._file.error if self._file else None
+        return self._health.report(self.served.loaded, self._follower.version, error)
 
     async def put_config(
         self, content: bytes, source: str, dry_run: bool, over: int | None, going_back: bool
@@ -81,28 +90,31 @@ class Worker:
     async def metrics(self) -> bytes:
         own = self._share_reading().model_copy(deep=True)
         workers = [own, *self.measurements.of_other_workers()]
-        return await scrape(self.catalog, workers, self.readiness.health())
+        return await scrape(self.catalog, workers, self.health())
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await self.readiness.follow_config()
+        await self._follow_config()
         # One that replaces a dead worker in an outage leaves requests to those that can answer.
         while not self.served.loaded and any(
             e.loaded and e.alive for e in self.measurements.of_other_workers()
         ):
             await asyncio.sleep(TICK_SECONDS)
-            await self.readiness.follow_config()
+            await self._follow_config()
         loops = [  # apart, so that one that waits for a slow shard holds up no other
-            asyncio.create_task(_repeat(step, seconds))
-            for step, seconds in (
-                (self.readiness.follow_config, TICK_SECONDS),
-                (self._follower.publish_due_periods, TICK_SECONDS),
-                (self._publish_reading, TICK_SECONDS),
-                (self.readiness.check_writes, 1),
-                (self._redis.rediscover, self._redis.seconds_between_looks),
-                (self.readiness.inspect_redis_again, 30),
-                (self._finish_deletions, 30),
-            )
+            asyncio.create_task(_repeat(self._follow_config, TICK_SECONDS)),
+            asyncio.create_task(_repeat(self._publish_reading, TICK_SECONDS)),
+            *(
+                asyncio.create_task(_repeat(step, seconds, only_if=lambda: self.served.loaded))
+                for step, seconds in (
+                    (self._follower.publish_due_periods, TICK_SECONDS),
+                    (self._health.check_writes, 1),
+                    (self._watch_primaries, 1),
+                    (self._redis.rediscover, self._redis.seconds_between_looks),
+                    (self._health.inspect_redis, 30),
+                    (partial(finish_deletions, self._redis), 30),
+                )
+            ),
         ]
         try:
             yield
@@ -113,9 +125,26 @@ class Worker:
             self.measurements.publish(loaded=False, refreshed_at=time.time(), config_error=False)
             await self._redis.close()
 
-    async def _finish_deletions(self) -> None:
-        if self.served.loaded:
-            await finish_deletions(self._redis)
+    async def _follow_config(self) -> None:
+        try:
+            if not self.served.loaded:
+                await self.readiness.set_up()
+                self.readiness.log_warnings()
+                await self._health.check_writes()
+            await self._follower.refresh()
+            if self._file:
+                await self._file.apply_if_changed()
+        except (StoreError, ConfigError) as error:
+            self._health.note_catalog(error)
+        else:
+            self._health.note_catalog(None)
+
+    async def _watch_primaries(self) -> None:
+        """One that has restarted or been replaced may lack data, also of idle experiments."""
+        known = {each.replication_id for each in self._redis.replicas}
+        await self._redis.look_for_replicas()
+        if {each.replication_id for each in self._redis.replicas} != known:
+            self._follower.review_all_soon()
 
     async def _publish_reading(self) -> None:
         self._share_reading()
@@ -126,12 +155,15 @@ class Worker:
         )
 
 
-async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _repeat(
+    step: Callable[[], Awaitable[None]], seconds: float, only_if: Callable[[], bool] = lambda: True
+) -> None:
     while True:
         await asyncio.sleep(seconds)
         try:
-            await step()
+            if only_if():
+                await step()
         except StoreError:
-            pass  # the link has logged it
+            pass  # the client has logged it
         except Exception:  # a loop must outlive a bug, or every experiment's weights would freeze
             log.exception("A background step failed")

@@ -4,7 +4,7 @@ from harness.servers import eventually
 
 
 def test_one_of_each_fault_loses_nothing():
-    found = run_chaos(Topology.SINGLE, faults=7, operations=10_000, replicas=0)
+    found = run_chaos(Topology.SINGLE, faults=7, operations=10_000)
     assert found["degraded"] > 0 < found["503 from /reward"]
     assert not {name: found[name] for name in (*VIOLATIONS, "tracebacks logged") if found[name]}
 

@@ -2,20 +2,21 @@ import asyncio
 import gc
 import re
 import signal
-from contextlib import suppress
 
 import pytest
 import redis
 import trustme
 
 from banditd.errors import StoreUnavailableError
-from banditd.redis_client.client import RedisClient, RedisSettings
+from banditd.redis_client.calls import Call
+from banditd.redis_client.client import PROBE, RedisClient, RedisSettings
 from banditd.redis_client.connection import Connection
 from banditd.redis_client.topology import ONLY_NODE, topology_of
 from harness.builders import REVENUE, experiment, users
+from harness.relay import Relay
 from harness.servers import ROOT, eventually, free_port
 from harness.time_travel import prefix_of
-from harness.topologies import Cluster, Sentinels
+from harness.topologies import Cluster, Sentinels, cluster
 
 MANY = {f"e{number}": experiment(metrics=["click", REVENUE]) for number in range(20)}
 
@@ -79,11 +80,44 @@ def test_a_shard_that_is_down_degrades_only_its_experiments(shards, make_banditd
     eventually(lambda: set(statuses(service, "u1").values()) == {"returning"})
 
 
+def test_a_cluster_is_found_again_when_every_node_has_a_new_address(
+    stack, make_redis, make_banditd
+):
+    def node():
+        return make_redis(cluster_enabled="yes", cluster_port=free_port(), appendonly="yes").start()
+
+    first = node()
+    cluster(first, "ADDSLOTSRANGE", 0, 16383)
+    first.client.config_set("cluster-announce-ip", "127.0.0.1")
+    eventually(lambda: b"cluster_state:ok" in cluster(first, "INFO"))
+    address = stack.enter_context(Relay(first.port))
+    service = make_banditd(MANY, redis_url=address.url).serve()
+    service.assign("e0", "u1")
+    first.stop()
+    address.target = node().port
+    eventually(lambda: service.assign("e0", "u1")["status"] == "returning")
+
+
+def test_a_slot_that_has_moved_to_nobody_is_an_outage_and_no_bug(shards):
+    async def check():
+        client = RedisClient(RedisSettings(shards.url), lambda seconds: None)
+        await client.inspect()
+        source = shards.owner_of("{k}")
+        target = next(node for node in shards.nodes if node is not source)
+        slot = redis.crc.key_slot(b"{k}")
+        cluster(source, "SETSLOT", slot, "NODE", target.id)
+        cluster(target, "DELSLOTS", slot)
+        for _ in range(10):
+            with pytest.raises(StoreUnavailableError):
+                await client.call(Call(PROBE, [b"{k}"]))
+        await client.close()
+
+    asyncio.run(check())
+
+
 def test_after_a_sentinel_failover_every_confirmed_write_is_there(stack, tmp_path, make_banditd):
-    group = stack.enter_context(Sentinels(tmp_path)).start()
-    service = make_banditd(
-        MANY, redis_url=group.url, environment={"BANDITD_REDIS_REPLICAS": "1"}
-    ).serve()
+    group = stack.enter_context(Sentinels(tmp_path, replicas=2)).start()
+    service = make_banditd(MANY, redis_url=group.url).serve()
     use_everything(service)
     first = service.assign_all("e2", users(200, "before"))
     group.primary().stop(signal.SIGKILL)
@@ -98,17 +132,11 @@ def test_after_a_sentinel_failover_every_confirmed_write_is_there(stack, tmp_pat
 
 def test_a_promoted_replica_is_used_before_the_failover_is_over(stack, tmp_path):
     group = stack.enter_context(Sentinels(tmp_path)).start()
-    leader = group.sentinels[0]
-
-    def start_failover():
-        with suppress(redis.ResponseError):  # until it has heard from a replica
-            return leader.execute_command("SENTINEL", "FAILOVER", "main")
 
     async def check():
-        topology, old = topology_of(group.url), leader.sentinel_get_master_addr_by_name("main")
+        topology = topology_of(group.url)
         assert not await topology.rediscover()
-        eventually(start_failover)
-        eventually(lambda: leader.sentinel_get_master_addr_by_name("main") != old)
+        group.fail_over()
         assert await topology.rediscover()
         await topology.close()
 
@@ -134,7 +162,7 @@ def test_shutdown_can_interrupt_the_search_for_primaries_at_any_point(stack, tmp
 
     async def check():
         client = RedisClient(RedisSettings(url), lambda seconds: None)
-        await client.connect()
+        await client.inspect()
         assert await turns_that_survive_cancelling(client.rediscover) == []
         await client.close()
 

@@ -1,10 +1,8 @@
-import itertools
 import json
 import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import httpx
 import pytest
@@ -104,10 +102,8 @@ def test_a_worker_that_is_replaced_during_an_outage_fails_no_page(serve, store, 
     eventually(lambda: service.log.count("Waiting for application startup") == 3)
     for _ in range(60):
         time.sleep(0.02)
-        with suppress(httpx.TransportError):  # on a connection to the killed one
-            assert service.http.post(
-                "/assign", json=VISIT, headers={"connection": "close"}
-            ).is_success
+        answer = httpx.post(f"{service.url}/assign", json=VISIT, trust_env=False)
+        assert answer.json()["status"] == "degraded"
     assert service.stop() == 0
 
 
@@ -127,57 +123,6 @@ def test_a_flushed_script_cache_and_dropped_connections_are_routine(serve, store
     store.client.script_flush()
     store.client.client_kill_filter(_type="normal")
     assert service.assign("e", "u1")["status"] == "returning"
-
-
-def test_a_flushed_database_is_logged_as_data_loss_and_pages_go_on(serve, store):
-    service = serve()
-    service.put_config(EXPERIMENTS)
-    service.assign("e", "u1")
-    store.client.flushall()
-    assert service.assign("e", "u1")["status"] == "new"
-    assert '"event":"data_loss"' in service.log
-    assert service.get("/config")["experiments"]["e"]["window"] == "1d"
-
-
-@pytest.mark.parametrize("remembered", [True, False])
-def test_a_catalog_that_goes_back_alone_strands_no_experiment(serve, store, remembered):
-    """As when only the catalog's shard of a cluster fails over."""
-    service = serve()
-    service.put_config(EXPERIMENTS)
-    old = {key: store.client.dump(key) for key in store.client.keys("*{catalog}*")}
-    service.put_config({"e": experiment(arms=["a", "b", "c"], segments=["s"])})
-    service.assign_all("e", users(30), segments=["s"])
-    if not remembered:
-        service.stop()
-    with store.client.pipeline() as at_once:
-        for key, value in old.items():
-            at_once.restore(key, 0, value, replace=True)
-        at_once.execute()
-    if not remembered:
-        service.serve()
-    eventually(lambda: service.get("/readyz")["config_version"] == 3)
-    assert {receipt["status"] for receipt in service.reward_all("e", users(30))} == {"recorded"}
-    assert service.assign("e", "stranger")["status"] == "new"
-    assert list(service.arms("e", "units")) == ["a", "b", "c" if remembered else "lost-2"]
-    assert service.report("e")["units"] == 31
-
-
-def test_lost_writes_within_a_period_are_noticed(serve, store):
-    service = serve(EXPERIMENTS)
-    (head,) = store.client.keys("*:head")
-    before = store.client.dump(head)
-
-    def lose_writes():
-        """Only the loss of writes that the worker has seen counted can be noticed."""
-        service.assign_all("e", users(5, next(prefixes)))
-        time.sleep(1)
-        store.client.restore(head, 0, before, replace=True)
-        service.assign("e", next(prefixes))
-        time.sleep(0.5)
-        return '"event":"data_loss"' in service.log
-
-    prefixes = map("{}-".format, itertools.count())
-    eventually(lose_writes)
 
 
 def test_answers_that_nobody_reads_are_not_kept(serve, stack):
