@@ -14,6 +14,9 @@ from typing import TextIO
 import redis
 
 from ..errors import StoreUnfitError
+from ..log_events import log_data_loss
+from ..store.catalog import WHOLE_STORE, noting_loss
+from .append_only import AppendOnlyFiles
 from .redis_program import find_server
 
 log = logging.getLogger(__name__)
@@ -24,12 +27,14 @@ SETTINGS = {
     "maxmemory-policy": "noeviction",
     "hash-max-listpack-entries": "4096",
     "save": "",
+    "aof-load-truncated": "no",  # see append_only.py
     # Redis and Valkey cannot read each other's newer snapshots, and PATH may offer either.
     "aof-use-rdb-preamble": "no",
 }
 SECONDS_TO_LEAVE = 30
 LONGEST_BACKOFF = 10
 POLL_SECONDS = 0.02
+SECONDS_BETWEEN_SIZES = 0.1
 
 
 @contextmanager
@@ -63,7 +68,7 @@ def private_redis(folder: Path) -> Iterator[str]:
 
         server = _Server(program, folder, socket, server_lock)
         stack.callback(server.stop)
-        server.wait_until_loaded()
+        server.start()
         server.keep_running()
         yield f"unix://{socket}"
 
@@ -78,19 +83,24 @@ class _Server:
             self._command += f"--{name}", value
         self._stopping = threading.Event()
         self._changing = threading.Lock()
-        self._process = self._spawn()
+        self._program, self._files = program, AppendOnlyFiles(folder)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._checked = False  # a loss has been reported, so sizes may be noted again
 
-    def wait_until_loaded(self) -> None:
-        with _client(self._socket) as client:
-            while self._process.poll() is None:
-                with suppress(redis.ConnectionError, redis.TimeoutError):
-                    client.ping()
-                    return
-                time.sleep(POLL_SECONDS)
-        last_words = self._log_path.read_text(errors="replace").splitlines()[-3:]
-        raise StoreUnfitError(
-            "\n".join([f"Redis did not start. {self._log_path} ends:", *last_words])
-        )
+    def start(self) -> None:
+        """Returns once it has loaded its data."""
+        self._checked = False
+        missing = self._files.missing_bytes()
+        while not self._spawn_and_load():
+            last_words = self._log_path.read_text(errors="replace").splitlines()[-3:]
+            torn = any("Unexpected end of file" in line for line in last_words)
+            if not (torn and self._files.mend(self._program)):
+                raise StoreUnfitError(
+                    "\n".join([f"Redis did not start. {self._log_path} ends:", *last_words])
+                )
+        if missing:
+            self._report_loss(missing)
+        self._checked = True
 
     def keep_running(self) -> None:
         threading.Thread(target=self._restart_when_dead, daemon=True).start()
@@ -98,16 +108,21 @@ class _Server:
     def stop(self) -> None:
         with self._changing:
             self._stopping.set()
+        if self._process is None:
+            return
         self._process.terminate()
         try:
             self._process.wait(SECONDS_TO_LEAVE)
         except subprocess.TimeoutExpired:
             self._process.kill()  # safe: every acknowledged write is already on disk
             self._process.wait()
+        self._note_size()
 
-    def _spawn(self) -> subprocess.Popen[bytes]:
-        with self._log_path.open("ab") as output:
-            return subprocess.Popen(
+    def _spawn_and_load(self) -> bool:
+        with self._changing, self._log_path.open("ab") as output:
+            if self._stopping.is_set():
+                return False
+            process = self._process = subprocess.Popen(
                 self._command,
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,
@@ -116,22 +131,39 @@ class _Server:
                 pass_fds=[self._lock.fileno()],  # the lock then outlives us for as long as it does
                 start_new_session=True,  # Ctrl-C must not stop it before the workers have drained
             )
+        with _client(self._socket) as client:
+            while process.poll() is None:
+                with suppress(redis.ConnectionError, redis.TimeoutError):
+                    return bool(client.ping())
+                time.sleep(POLL_SECONDS)
+        return False
+
+    def _report_loss(self, missing: int) -> None:
+        account = f"Redis's append-only file was {missing:,} bytes shorter than it had been."
+        log_data_loss(account)
+        script, keys, arguments = noting_loss(WHOLE_STORE, account)
+        with _client(self._socket) as client:
+            client.eval(script.source, len(keys), *keys, *arguments)
+
+    def _note_size(self) -> None:
+        with self._changing:
+            if self._checked:
+                self._files.note_size()
 
     def _restart_when_dead(self) -> None:
         backoff = 0.0
-        while True:
+        while self._process:
             started = time.monotonic()
-            status = self._process.wait()
+            while (status := self._process.poll()) is None:
+                self._note_size()
+                time.sleep(SECONDS_BETWEEN_SIZES)
             ran_well = time.monotonic() - started > LONGEST_BACKOFF
             backoff = 0.1 if ran_well else min(max(2 * backoff, 0.1), LONGEST_BACKOFF)
-            self._stopping.wait(backoff)
-            with self._changing:
-                if self._stopping.is_set():
-                    return
-                log.error(
-                    "Redis exited with status %d (see %s); restarting", status, self._log_path
-                )
-                self._process = self._spawn()
+            if self._stopping.wait(backoff):
+                return
+            log.error("Redis exited with status %d (see %s); restarting", status, self._log_path)
+            with suppress(StoreUnfitError, redis.RedisError, OSError):  # the next turn tries again
+                self.start()
 
 
 def _replace_survivor(server_lock: TextIO) -> None:

@@ -1,3 +1,4 @@
+import os
 import signal
 import stat
 
@@ -89,3 +90,48 @@ def test_the_admin_token_is_generated_once_in_a_folder_of_any_name(make_banditd,
     service.stop()
     headers = {"Authorization": f"Bearer {token}"}
     assert service.serve().http.get("/experiments/e/report", headers=headers).status_code == 200
+
+
+def cut_short(tmp_path, length):
+    (file,) = tmp_path.glob(".banditd/appendonlydir/*.incr.aof")
+    os.truncate(file, length(file.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    "length",
+    [
+        lambda content: len(content) - 503,
+        lambda content: len(content) // 2,
+        lambda content: content.rindex(b"*1\r\n$5\r\nMULTI"),
+    ],
+    ids=["inside a write", "in half", "between writes"],
+)
+def test_a_file_that_was_cut_is_reported_and_loses_nothing_more(make_banditd, tmp_path, length):
+    service = make_banditd(EXPERIMENTS).serve()
+    for wave in "abcd":
+        service.assign_all("e", users(100, wave))
+    service.stop()
+    cut_short(tmp_path, length)
+
+    assert "shorter than it had been" in service.serve().get("/readyz")["warnings"][0]
+    assert service.report("e")["checks"]["data_loss"]
+    assert service.admin("POST", "/forget", json={"user_id": "a0"}).json()["experiments"] == ["e"]
+    linked = service.assign("e", "account", previous_id="a1")
+    assert service.admin("DELETE", "/data-loss").is_success
+    service.stop()
+
+    assert service.serve().assign("e", "a0")["status"] == "new"
+    assert service.assign("e", "account") == linked
+    assert not service.get("/readyz")["data_loss"]
+
+
+def test_a_write_that_a_power_cut_tore_is_mended_and_is_no_loss(make_banditd, tmp_path):
+    service = make_banditd(EXPERIMENTS).serve()
+    answers = fill(service)
+    service.stop()
+    (file,) = tmp_path.glob(".banditd/appendonlydir/*.incr.aof")
+    with file.open("ab") as end:
+        end.write(b"*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$1\r\nk")
+    assert_nothing_was_lost(service.serve(), answers)
+    assert '"event":"redis_file_mended"' in service.log
+    assert not service.get("/readyz")["data_loss"]
