@@ -18,7 +18,8 @@ class Role(Flag):
     CLIENT = 1
     SERVER = CLIENT | 2
     ANALYST = 4
-    ADMIN = SERVER | ANALYST | 8
+    EDITOR = 8
+    ADMIN = SERVER | ANALYST | EDITOR | 16
 
 
 class Caller:
@@ -29,6 +30,7 @@ class Caller:
         self.is_server = self._has(Role.SERVER)
         self.is_client = self._has(Role.CLIENT) or Role.CLIENT not in configured
         self.is_analyst = self._has(Role.ANALYST)
+        self.is_editor = self._has(Role.EDITOR)
         self.is_admin = self._has(Role.ADMIN)
 
     def refusal(self, needed: Role, action: str) -> RefusedError:
@@ -80,6 +82,16 @@ Identified = Annotated[Caller, Depends(_identify)]
 async def require_analyst(caller: Identified) -> None:
     if not caller.is_analyst:
         raise caller.refusal(Role.ANALYST, "This route")
+
+
+async def require_analyst_or_editor(caller: Identified) -> None:
+    if not caller.is_editor:
+        await require_analyst(caller)
+
+
+async def require_editor(caller: Identified) -> None:
+    if not caller.is_editor:
+        raise caller.refusal(Role.EDITOR, "This route")
 
 
 async def require_admin(caller: Identified) -> None:

@@ -1,4 +1,4 @@
-"""Changing the config and erasing data, behind the admin's token."""
+"""Changing the config document, forgetting people and clearing alarms, behind the admin's token."""
 
 import json
 import re
@@ -15,9 +15,10 @@ from ..schemas.catalog import Applied, Version
 from ..schemas.traffic import Erasure, ForgetRequest
 from ..worker.worker import Worker
 from .access import require_admin
-from .bodies import read_body
 from .client_routes import MAX_BODY_BYTES
 from .errors import RefusedConfig, documented, first_cause
+from .experiment_routes import experiment_routes
+from .raw_bodies import described, read_within
 
 EXAMPLE = {"experiments": {"checkout-button": {"arms": ["control", "green"], "window": "1d"}}}
 CONFIG: dict[str, Any] = {
@@ -28,11 +29,6 @@ CONFIG: dict[str, Any] = {
 
 class Versions(BaseModel):
     versions: list[Version]
-
-
-def _body(content: dict[str, Any]) -> dict[str, Any]:
-    """Describes a body that the route reads itself, within a limit and after the token's check."""
-    return {"requestBody": {"required": True, "content": content}}
 
 
 def admin_routes(worker: Worker) -> APIRouter:
@@ -67,7 +63,7 @@ def admin_routes(worker: Worker) -> APIRouter:
 
     @router.put(
         "/config",
-        openapi_extra=_body(CONFIG),
+        openapi_extra=described(CONFIG),
         responses=documented(409, 412, 413) | {422: {"model": RefusedConfig}},
     )
     async def put_config(
@@ -82,9 +78,7 @@ def admin_routes(worker: Worker) -> APIRouter:
         if_match: Annotated[str | None, Header(description="Apply only over this version.")] = None,
     ) -> Applied:
         """Replace the whole config, in YAML or JSON, at once. What it leaves out is archived."""
-        content = await read_body(
-            request.receive, request.headers.get("content-length"), MAX_CONFIG_BYTES
-        )
+        content = await read_within(request, MAX_CONFIG_BYTES)
         return await worker.put_config(content, source, dry_run, _version_in(if_match), going_back)
 
     @router.get("/config/history")
@@ -92,30 +86,33 @@ def admin_routes(worker: Worker) -> APIRouter:
         """The last 100 versions, newest first, each with what it changed."""
         return Versions(versions=await versions.history(worker.catalog.redis))
 
-    @router.delete("/experiments/{name}", responses=documented(404, 409))
-    async def delete_experiment(name: str) -> dict[str, str]:
-        """Erase an archived experiment's data. Only its effect is kept, for /impact."""
-        await worker.catalog.refresh()
-        await worker.delete(worker.catalog.find(name))
-        return {"deleted": name}
-
     @router.post(
         "/forget",
-        openapi_extra=_body({"application/json": {"schema": ForgetRequest.model_json_schema()}}),
+        openapi_extra=described(
+            {"application/json": {"schema": ForgetRequest.model_json_schema()}}
+        ),
         responses=documented(413),
     )
     async def forget(request: Request) -> Erasure:
         """Erase a person's records from every experiment. Totals stay."""
-        content = await read_body(
-            request.receive, request.headers.get("content-length"), MAX_BODY_BYTES
-        )
+        content = await read_within(request, MAX_BODY_BYTES)
         try:
             ids = ForgetRequest.model_validate_json(content)
         except ValidationError as invalid:
             raise first_cause(invalid) from None
         return await worker.forget(ids)
 
-    return router
+    @router.delete("/data-loss", responses=documented(404, 409))
+    async def clear_data_loss(
+        experiment: Annotated[str | None, Query(description="By default, all.")] = None,
+    ) -> dict[str, list[str]]:
+        """Accept that Redis has lost data, so that reports and /readyz stop saying so."""
+        return {"cleared": await worker.losses.clear(experiment)}
+
+    both = APIRouter()
+    both.include_router(router)
+    both.include_router(experiment_routes(worker))
+    return both
 
 
 def _version_in(if_match: str | None) -> int | None:

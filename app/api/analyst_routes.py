@@ -11,15 +11,17 @@ from pydantic_core import to_json
 
 from ..analysis.history import build_history
 from ..analysis.report import build_report
+from ..catalog.editing import require_api_owned
 from ..reports.spreadsheet import report_csv
 from ..schemas.impact import Impact
 from ..schemas.reports import History, Report, Summary
 from ..worker.worker import Worker
-from .access import require_analyst
+from .access import Identified, require_analyst, require_analyst_or_editor
 from .errors import documented
 
 CSV: dict[str, Any] = {"content": {"text/csv": {"schema": {"type": "string"}}}}
 TEXT: dict[str, Any] = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+NO_EDITORS = [Depends(require_analyst)]
 
 Metric = Annotated[str | None, Query(description="By default, the primary one.")]
 Segment = Annotated[str | None, Query(description="By default, all units.")]
@@ -36,22 +38,33 @@ def analyst_routes(worker: Worker) -> APIRouter:
     reporter = worker.reporter
     router = APIRouter(
         tags=["analyst"],
-        dependencies=[Depends(require_analyst)],
+        dependencies=[Depends(require_analyst_or_editor)],
         responses=documented(401, 403, 422, 503),
     )
 
+    async def readable(name: str, caller: Identified) -> str:
+        """An editor reads only the experiments that were made through the API."""
+        if not caller.is_analyst:
+            await worker.catalog.refresh()
+            require_api_owned(worker.catalog.find(name))
+        return name
+
     @router.get("/experiments")
     async def experiments(
+        caller: Identified,
         name: Annotated[str | None, Query(description="Only this one.")] = None,
     ) -> Experiments:
         """All experiments, archived ones included."""
-        return Experiments(experiments=reporter.summaries(name))
+        found = reporter.summaries(name)
+        return Experiments(experiments=[e for e in found if caller.is_analyst or e.owner == "api"])
 
     @router.get(
-        "/experiments/{name}/report", response_model=Report, responses={200: CSV} | documented(404)
+        "/experiments/{name}/report",
+        response_model=Report,
+        responses={200: CSV} | documented(404, 409),
     )
     async def report(
-        name: str,
+        name: Annotated[str, Depends(readable)],
         metric: Metric = None,
         segment: Segment = None,
         baseline: Baseline = None,
@@ -68,16 +81,24 @@ def analyst_routes(worker: Worker) -> APIRouter:
             return Response(report_csv(found), headers=_download(f"{name}-report.csv"))
         return Response(to_json(found), media_type="application/json")
 
-    @router.get("/experiments/{name}/history", response_model=History, responses=documented(404))
+    @router.get(
+        "/experiments/{name}/history", response_model=History, responses=documented(404, 409)
+    )
     async def history(
-        name: str, metric: Metric = None, segment: Segment = None, baseline: Baseline = None
+        name: Annotated[str, Depends(readable)],
+        metric: Metric = None,
+        segment: Segment = None,
+        baseline: Baseline = None,
     ) -> Response:
         """Weights and counts period by period, and lift by the day of enrolment."""
         found = await reporter.compute(build_history, name, metric, segment, baseline)
         return Response(to_json(found), media_type="application/json")
 
     @router.get(
-        "/experiments/{name}/units", response_class=Response, responses={200: CSV} | documented(404)
+        "/experiments/{name}/units",
+        dependencies=NO_EDITORS,
+        response_class=Response,
+        responses={200: CSV} | documented(404),
     )
     async def units(name: str) -> Response:
         """A row for each stored unit: digest, arm, time, probability, segments and rewards."""
@@ -85,14 +106,14 @@ def analyst_routes(worker: Worker) -> APIRouter:
         body = _starting_with(await anext(chunks), chunks)
         return StreamingResponse(body, headers=_download(f"{name}-units.csv"))
 
-    @router.get("/impact")
+    @router.get("/impact", dependencies=NO_EDITORS)
     async def impact(
         by: Annotated[str | None, Query(description="A tag to group by.")] = None,
     ) -> Impact:
         """The total effect of shipped winners, in log ratios, corrected for the winner's curse."""
         return await reporter.impact(by)
 
-    @router.get("/metrics", response_class=Response, responses={200: TEXT})
+    @router.get("/metrics", dependencies=NO_EDITORS, response_class=Response, responses={200: TEXT})
     async def metrics() -> Response:
         """For Prometheus: this instance's workers, and every experiment's totals."""
         return Response(

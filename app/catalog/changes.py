@@ -1,7 +1,7 @@
 """One experiment's change of definition: what it does, and whether it may be made."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ..config.changes import changes_to_stored_data, silent_moves
 from ..config.diff import describe_changes
@@ -17,12 +17,20 @@ from .record import Owner, Record
 class Change:
     old: Record | None
     new: Record
+    has_units: bool = False
 
     @classmethod
-    def to(cls, definition: Experiment, name: str, old: Record | None, owner: Owner) -> Self:
-        return cls(
-            old, (old or Record(name=name, definition=definition)).defined_as(definition, owner)
-        )
+    def to(
+        cls, definition: Experiment, name: str, old: Record | None, owner: Owner, **fields: Any
+    ) -> Self:
+        base = old or Record(name=name, definition=definition)
+        return cls(old, base.defined_as(definition, owner, **fields))
+
+    async def knowing_its_units(self, redis: RedisClient) -> Self:
+        """Redis is asked only if that matters, so that a pause does not need the data's shard."""
+        if self.old is None or not any(self._risks_to_data()):
+            return self
+        return replace(self, has_units=any((await read_header(redis, self.old.keys)).units))
 
     @property
     def listed_more(self) -> int:
@@ -40,22 +48,23 @@ class Change:
         lines += (f"{key}: unknown settings dropped" for key in old.unknown.keys() - new.unknown)
         return lines or ["keys reordered"]
 
-    async def problems(self, redis: RedisClient, may_move_control: bool = False) -> Problems:
+    def problems(self, eviction_policy: str, may_move_control: bool = False) -> Problems:
         old, new = self.old, self.new
-        found = list(_past_limits(new))
+        yield from _past_limits(new)
         if old and not may_move_control:
-            found += silent_moves(old.definition, new.definition)
-        if old and (
-            risks := [*changes_to_stored_data(old.definition, new.definition, old.metrics)]
-        ):
-            found += risks if any((await read_header(redis, old.keys)).units) else []
-        if new.unit_lifetime and not new.archived and redis.eviction_policy != "noeviction":
-            cause = (
-                f"these units expire, so a full Redis would evict them under "
-                f"{redis.eviction_policy}; set its maxmemory-policy to noeviction"
+            yield from silent_moves(old.definition, new.definition)
+        if self.has_units:
+            yield from self._risks_to_data()
+        if new.unit_lifetime and not new.archived and eviction_policy != "noeviction":
+            yield (
+                ("unit",),
+                f"these units expire, so a full Redis would evict them under {eviction_policy}; "
+                "set its maxmemory-policy to noeviction",
             )
-            found.append((("unit",), cause))
-        return iter(found)
+
+    def _risks_to_data(self) -> Problems:
+        if old := self.old:
+            yield from changes_to_stored_data(old.definition, self.new.definition, old.metrics)
 
 
 def _past_limits(record: Record) -> Problems:

@@ -75,7 +75,9 @@ async def apply_document(
                     f"The config is at version {version}, not {over}: someone has changed it, so "
                     "look at its history first."
                 )
-            await _check(catalog, document, changes, going_back)
+            for name, change in changes.items():
+                changes[name] = await change.knowing_its_units(catalog.redis)
+            _check(catalog, document, changes, going_back)
             lines = await asyncio.to_thread(_describe, changes)
             skipped = sorted(catalog.unreadable & document.experiments.keys())
             lines += (f"{name}: left alone, because it needs a newer banditd" for name in skipped)
@@ -90,7 +92,7 @@ async def apply_document(
     return Applied(version=stored.number, applied=True, changes=lines)
 
 
-async def _check(
+def _check(
     catalog: Catalog, document: Document, changes: Mapping[str, Change], going_back: bool
 ) -> None:
     problems: list[tuple[Location, str]] = []
@@ -102,7 +104,7 @@ async def _check(
     for name, change in changes.items():
         if not change.new.archived:
             found = [*others.clashes(name, change.new.definition)]
-            found += await change.problems(catalog.redis, may_move_control=going_back)
+            found += change.problems(catalog.redis.eviction_policy, may_move_control=going_back)
             problems += [(("experiments", name, *place), cause) for place, cause in found]
     document.loaded.refuse(iter(problems))
 

@@ -2,6 +2,7 @@
 
 import secrets
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -76,10 +77,12 @@ class Record(BaseModel):
         kept = {name: getattr(self, name) for name in type(self).model_fields}
         return self.model_validate(kept | {"revision": self.revision + 1} | fields)
 
-    def defined_as(self, definition: Experiment, owner: Owner) -> Self:
+    def defined_as(
+        self, definition: Experiment, owner: Owner, unknown: dict[str, Any] | None = None
+    ) -> Self:
         return self.changed(
             definition=definition,
-            unknown={},
+            unknown=unknown or {},
             decided=self.decided.under(definition),
             owner=owner,
             archived=definition.status == "archived",
@@ -92,6 +95,11 @@ class Record(BaseModel):
     @cached_property
     def definition_json(self) -> bytes:
         return as_json(self.definition)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the definition. It differs for an experiment that was deleted and made again."""
+        return sha256(self.store_id.encode() + self.definition_json).hexdigest()[:16]
 
     @cached_property
     def keys(self) -> Keys:
