@@ -139,11 +139,8 @@ def _one_by_one(
             yield name, experiment
 
 
-def cause_of(error: ErrorDetails, model: type[BaseModel] | None = None) -> str:
-    """Given the model that raised it, an unknown key gets the nearest known one."""
+def cause_of(error: ErrorDetails, model: type[BaseModel]) -> str:
     if error["type"] == "extra_forbidden":
-        if model is None:
-            return "is not a known key"
         _, section = shape_of(model).follow(error["loc"][:-1])
         if meant := nearest(str(error["loc"][-1]), section.keys):
             return f"is not a known key; did you mean '{meant}'?"

@@ -15,9 +15,11 @@ import yaml
 from .errors import Location, Problem
 
 MAX_DEPTH = 32
+MAX_ENTRIES = 10_000  # of one list or mapping; more than the largest payload can hold
 MAX_VALUES = 2_000_000  # both with aliases written out
 MAX_EXPANDED_BYTES = 32 * 1024 * 1024
 
+TOO_MANY_ENTRIES = f"has over {MAX_ENTRIES:,} entries in a row, which no part of a config can hold"
 SURROGATE_PAIR = re.compile(rb"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
 
 
@@ -116,6 +118,8 @@ class Composer:
         node = Sequence(self.line, [])
         while not isinstance(event := self._next_event(), yaml.SequenceEndEvent):
             node.items.append(self._node(event, (*place, len(node.items))))
+            if len(node.items) > MAX_ENTRIES:
+                raise _error(event, TOO_MANY_ENTRIES)
         return node
 
     def _mapping(self, place: Location) -> Mapping:
@@ -136,6 +140,8 @@ class Composer:
                 self.repeated_keys.append(Problem(cause, (*place, key.text), key.line))
             else:
                 node.keys[key.text], node.values[key.text] = key, value
+            if max(len(node.keys), len(self.repeated_keys)) > MAX_ENTRIES:
+                raise _error(event, TOO_MANY_ENTRIES)
         return _merged(node, sources) if sources else node
 
     def _count(self, event: Any, values: int, size: int, depth: int) -> None:

@@ -149,6 +149,7 @@ BOMBS = {
     ),
     "of typos": (sharing(f"{{window: 1d, arms: [&a {TYPOS}{', *a' * 99}]}}", 10), "not a known"),
     "of bad names": (sharing(f"{{window: 1d, arms: [{'a b, ' * 100}]}}", 1_000), "a name is"),
+    "of one long list": (with_payload(f"[&s x{', *s' * 100_000}]"), "over 10,000 entries"),
     "of experiments": (sharing("{window: 1d, arms: [a]}", 5_000), "limit of 1,000 entries"),
 }
 
