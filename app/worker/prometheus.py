@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,28 +16,21 @@ from prometheus_client.core import (
 )
 
 from ..catalog.catalog import Catalog
-from ..catalog.record import Record
-from ..errors import StoreError
-from ..policies.allocation import shown_weights
 from ..schemas.health import Health
-from ..store.periods import Header, read_header
+from .experiment_series import ExperimentSeries
 from .measurements import BUCKETS, Histogram, Reading
 
 
 async def scrape(catalog: Catalog, workers: Sequence[Reading], health: Health) -> bytes:
-    async def with_header(record: Record) -> tuple[Record, Header | None]:
-        with suppress(StoreError):
-            return record, await read_header(catalog.redis, record.keys)
-        return record, None
-
-    experiments = await asyncio.gather(*map(with_header, catalog.records.values()))
+    experiments = ExperimentSeries(catalog.records.values())
+    await experiments.read(catalog)
     return await asyncio.to_thread(Scrape(workers, experiments, health).render)
 
 
 @dataclass(frozen=True)
 class Scrape:
     workers: Sequence[Reading]
-    experiments: Sequence[tuple[Record, Header | None]]  # None if its Redis is away
+    experiments: ExperimentSeries
     health: Health
 
     def render(self) -> bytes:
@@ -46,8 +38,9 @@ class Scrape:
 
     def collect(self) -> Iterator[Metric]:
         yield from self._requests()
+        yield from self._mishaps()
         yield from self._health()
-        yield from self._experiments()
+        yield from self.experiments.families()
 
     def _requests(self) -> Iterator[Metric]:
         counts: Counter[tuple[str, str]] = Counter()
@@ -63,13 +56,24 @@ class Scrape:
         )
         for route, histograms in by_route.items():
             latency.add_metric([route], *_merged(histograms))
-        degraded = CounterMetricFamily(
-            "banditd_degraded", "Degraded answers.", labels=["experiment"]
-        )
-        for record, _ in self.experiments:
-            name = record.name
-            degraded.add_metric([name], sum(each.degraded.get(name, 0) for each in self.workers))
-        yield from (requests, latency, degraded)
+        yield from (requests, latency)
+
+    def _mishaps(self) -> Iterator[Metric]:
+        """Each starts at 0, or Prometheus would not see its first rise."""
+        records = self.experiments.shown
+        metrics = {metric.name for record in records for metric in record.definition.metrics}
+        for name, meaning, label, values in (
+            ("degraded", "Degraded answers.", "experiment", [record.name for record in records]),
+            ("unmatched_rewards", "Rewards that reached no unit.", "metric", sorted(metrics)),
+            ("dropped_connections", "Connections that were cut off.", "reason", None),
+        ):
+            counts: Counter[str] = Counter()
+            for worker in self.workers:
+                counts.update(getattr(worker, name))
+            family = CounterMetricFamily(f"banditd_{name}", meaning, labels=[label])
+            for value in counts if values is None else values:
+                family.add_metric([value], counts[value])
+            yield family
 
     def _health(self) -> Iterator[Metric]:
         round_trips = _merged([each.redis for each in self.workers])
@@ -78,6 +82,8 @@ class Scrape:
         age = time.time() - min(each.refreshed_at for each in alive)
         for name, meaning, value in (
             ("redis_well", "1 if Redis answers and takes writes.", self.health.redis.well),
+            ("waits_for_replicas", "1 if replicas confirm writes.", self.health.waits_for_replicas),
+            ("data_loss", "1 until an operator clears a loss of data.", self.health.data_loss),
             ("snapshot_age_seconds", "Since the stalest worker read the config.", age),
             ("config_version", "The config's version.", self.health.config_version),
             (
@@ -87,38 +93,6 @@ class Scrape:
             ),
         ):
             yield GaugeMetricFamily(f"banditd_{name}", meaning, value)
-
-    def _experiments(self) -> Iterator[Metric]:
-        by_arm = ["experiment", "arm"]
-        units = CounterMetricFamily("banditd_assignments", "Units enrolled.", labels=by_arm)
-        rewards = CounterMetricFamily(
-            "banditd_rewards", "Rewards recorded.", labels=[*by_arm, "metric"]
-        )
-        weights = GaugeMetricFamily("banditd_weight", "The share of new units.", labels=by_arm)
-        alarms = GaugeMetricFamily(
-            "banditd_sample_ratio_alarm",
-            "1 if units do not match the weights.",
-            labels=["experiment"],
-        )
-        for record, header in self.experiments:
-            if header is None:
-                continue
-            name = record.name
-            alarms.add_metric([name], header.sample_ratio_alarm)
-            series: list[tuple[CounterMetricFamily | GaugeMetricFamily, list[str], Sequence[float]]]
-            series = [
-                (units, [], header.units),
-                (weights, [], shown_weights(record.definition, record.arms, header.weights)),
-            ]
-            series += [
-                (rewards, [m.name], header.recorded(record.metric_index(m.name)))
-                for m in record.definition.metrics
-            ]
-            for family, more_labels, values in series:
-                # The head has more arms than the entry while a newer config is on its way.
-                for arm, value in zip(record.arms, values, strict=False):
-                    family.add_metric([name, arm, *more_labels], value)
-        yield from (units, rewards, weights, alarms)
 
 
 def _merged(histograms: Sequence[Histogram]) -> tuple[list[tuple[str, float]], float]:

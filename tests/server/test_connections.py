@@ -1,4 +1,5 @@
 import asyncio
+import re
 import resource
 import socket
 import struct
@@ -161,6 +162,8 @@ def test_idle_and_stalled_connections_give_way_to_working_ones(limited, stack, s
     service.http.get("/healthz", headers={"connection": "close"}).raise_for_status()
     store.client.client_kill_filter(_type="normal")  # it has descriptors left to connect again
     eventually(lambda: service.assign("e", "u2")["status"] in ("new", "returning"))
+    counted = re.search(r'reason="gave_way"} (\d+)', service.admin("GET", "/metrics").text)
+    assert 2_200 - 768 < int(counted[1]) < 2_200
     eventually(lambda: "gave_way" in service.log)
     assert service.log.count("connections_dropped") < 5
 
