@@ -29,5 +29,5 @@ def test_the_curl_lines_move_traffic_also_beside_an_app_py(make_banditd, tmp_pat
     paste(visitors)
     report_line = first_steps[first_steps.rindex("curl") :]
     eventually(lambda: json.loads(paste(report_line))["arms"][1]["weight"] > 0.9)
-    for path in ("/", "/client.js", "/static/uplot.iife.min.js"):
+    for path in ("/", "/client.js", "/static/plot.js"):
         assert service.http.get(path).status_code == 200

@@ -28,6 +28,7 @@ PROBE = Lua(b"#!lua\nreturn 1")
 BACKGROUND_SECONDS = 5.0
 PROBE_PAUSE_SECONDS = SECONDS_BETWEEN_RECONNECTS = 0.1
 SECONDS_BETWEEN_REFUSAL_LOGS = 10
+MOST_MOVES = 3
 
 # Each lane has its own connection to each node, so that no request queues behind a large read.
 # What callers are promised, "requests" and "admin", waits for replicas.
@@ -108,7 +109,9 @@ class RedisClient:
         await asyncio.gather(*(self._look_at(node) for node in nodes if node not in self._probes))
 
     def call(self, call: Call, lane: Lane = "background") -> Awaitable[Any]:
-        return self._pipelines.submit((self._node_for(call), lane), call)
+        if isinstance(self._topology, Cluster):
+            return self._following_moves(call, lane)
+        return self._pipelines.submit((ONLY_NODE, lane), call)
 
     async def within_timeout(self, work: Coroutine[Any, Any, None]) -> None:
         """Wait for background work no longer than a page can. It goes on either way."""
@@ -149,7 +152,7 @@ class RedisClient:
                 self._probes[node] = asyncio.create_task(self._probe(node))
             raise _unavailable(error) from error
         if any(isinstance(each, Exception) for each in replies):
-            return await self._after_errors(node, lane, calls, replies)
+            return await self._after_errors(node, replies)
         return replies
 
     async def _send(self, node: str, lane: Lane, calls: list[Call], cached: bool) -> list[Any]:
@@ -171,25 +174,30 @@ class RedisClient:
             return [each if isinstance(each, Exception) else unconfirmed for each in replies]
         return replies
 
-    async def _after_errors(
-        self, node: str, lane: Lane, calls: list[Call], replies: list[Any]
-    ) -> list[Any]:
-        """Calls whose slot has moved go again. No error of redis-py's gets past here."""
+    async def _following_moves(self, call: Call, lane: Lane) -> Any:
+        """Go where a node says, since the one that is asked for the slots may not know yet."""
+        try:
+            node = self._topology.node_for(call.keys[0])
+        except FAILURES as error:
+            raise _unavailable(error) from error
+        for _ in range(MOST_MOVES):
+            try:
+                return await self._pipelines.submit((node, lane), call)
+            except exceptions.MovedError as moved:
+                node = f"{moved.host or node.rpartition(':')[0]}:{moved.port}"
+        raise self._refused(exceptions.ResponseError("the nodes disagree on who has a slot"))
 
-        async def follow(call: Call, error: Exception) -> Any:
-            if self._node_for(call) == node:  # the others have not heard of the move yet
-                raise error
-            return await self.call(call, lane)
-
-        if moved := _indexes_of(exceptions.MovedError, replies):
+    async def _after_errors(self, node: str, replies: list[Any]) -> list[Any]:
+        moved = _indexes_of(exceptions.MovedError, replies)
+        if moved:
             await self.rediscover()
-            again = (follow(calls[index], replies[index]) for index in moved)
-            _replace(replies, moved, await asyncio.gather(*again, return_exceptions=True))
         demoted = DemotedError, exceptions.ReadOnlyError, exceptions.MasterDownError
         lately = time.monotonic() - self._reconnected_at < SECONDS_BETWEEN_RECONNECTS
         if _indexes_of(demoted, replies) and not lately:
             self._reconnect(node)
-        return [self._refused(each) if isinstance(each, FAILURES) else each for each in replies]
+        for index in set(_indexes_of(Exception, replies)).difference(moved):
+            replies[index] = self._refused(replies[index])
+        return replies
 
     async def _look_at(self, node: str) -> None:
         deadline = min(self.settings.timeout, BACKGROUND_SECONDS / 2)
@@ -214,12 +222,6 @@ class RedisClient:
             log.info("%s answers again, or has been replaced", node, extra=about("redis_up"))
         finally:
             del self._probes[node]
-
-    def _node_for(self, call: Call) -> str:
-        try:
-            return self._topology.node_for(call.keys[0])
-        except FAILURES as error:
-            raise _unavailable(error) from error
 
     def _replicas_of(self, node: str) -> Replicas:
         if node not in self._replicas:
