@@ -13,6 +13,7 @@ from ..analysis.history import build_history
 from ..analysis.report import build_report
 from ..catalog.editing import require_api_owned
 from ..reports.spreadsheet import report_csv
+from ..schemas.events import Events
 from ..schemas.impact import Impact
 from ..schemas.reports import History, Report, Summary
 from ..worker.worker import Worker
@@ -105,6 +106,14 @@ def analyst_routes(worker: Worker) -> APIRouter:
         chunks = reporter.export(name)
         body = _starting_with(await anext(chunks), chunks)
         return StreamingResponse(body, headers=_download(f"{name}-units.csv"))
+
+    @router.get("/events", dependencies=NO_EDITORS)
+    async def events(
+        after: Annotated[int, Query(ge=0, le=2**53, description="The last id that you have.")] = 0,
+        limit: Annotated[int, Query(ge=1, le=10_000)] = 1_000,
+    ) -> Events:
+        """Recommendations, stopped arms, alarms and ends, oldest first."""
+        return Events(events=await worker.events(after, limit))
 
     @router.get("/impact", dependencies=NO_EDITORS)
     async def impact(

@@ -24,8 +24,8 @@ class Catalog:
         self.redis = redis
         self.position = UNKNOWN
         self.records: dict[str, Record] = {}
-        self.listed: set[str] = set()  # all but the archived
-        self.neighbours = Neighbours()  # of the listed
+        self.active: set[str] = set()
+        self.neighbours = Neighbours()  # all but the archived
         self.unreadable: set[str] = set()
         self.losses: dict[str, str] = {}
         self.refreshed_at = time.time()
@@ -88,8 +88,8 @@ class Catalog:
     def _drop(self, name: str) -> None:
         self._stored.pop(name, None)
         self.unreadable.discard(name)
+        self.active.discard(name)
         if (record := self.records.pop(name, None)) and not record.archived:
-            self.listed.remove(name)
             self.neighbours.remove(name, record.definition)
 
     def _add(self, name: str, stored: bytes) -> None:
@@ -104,6 +104,7 @@ class Catalog:
         if record.unknown:
             message = "%s has settings that this banditd does not know and ignores, under: %s"
             log.warning(message, name, list(record.unknown), extra=about("newer_record", name))
+        if record.active:
+            self.active.add(name)
         if not record.archived:
-            self.listed.add(name)
             self.neighbours.add(name, record.definition)

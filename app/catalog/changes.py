@@ -10,6 +10,7 @@ from ..policies import Experiment
 from ..redis_client.client import RedisClient
 from ..store import layout
 from ..store.periods import read_header
+from .decisions import moves_end
 from .record import Owner, Record
 
 
@@ -28,14 +29,18 @@ class Change:
 
     async def knowing_its_units(self, redis: RedisClient) -> Self:
         """Redis is asked only if that matters, so that a pause does not need the data's shard."""
-        if self.old is None or not any(self._risks_to_data()):
-            return self
-        return replace(self, has_units=any((await read_header(redis, self.old.keys)).units))
+        old, new = self.old, self.new
+        new_end = new.definition.end and (not old or moves_end(old.definition, new.definition))
+        has_units = False
+        if old and (new_end or any(self._risks_to_data())):
+            has_units = any((await read_header(redis, old.keys)).units)
+        if new_end:
+            new = new.deciding(end_is_planned=not has_units)
+        return replace(self, new=new, has_units=has_units)
 
     @property
-    def listed_more(self) -> int:
-        """How it changes the number of experiments that are not archived."""
-        return (not self.new.archived) - (self.old is not None and not self.old.archived)
+    def added_active(self) -> int:
+        return self.new.active - (self.old is not None and self.old.active)
 
     def describe(self) -> list[str]:
         old, new = self.old, self.new
@@ -45,6 +50,11 @@ class Change:
         if old.archived != new.archived:
             lines.append("archived" if new.archived else "restored")
         lines += describe_changes(old.definition, new.definition)
+        restored = (arm for arm in old.decided.stopped if arm not in new.decided.stopped)
+        lines += (f"arms.{arm}: no longer stopped" for arm in restored)
+        lines += (
+            ["runs again, until its new end"] if old.decided.ended and not new.decided.ended else []
+        )
         lines += (f"{key}: unknown settings dropped" for key in old.unknown.keys() - new.unknown)
         return lines or ["keys reordered"]
 
@@ -53,6 +63,8 @@ class Change:
         yield from _past_limits(new)
         if old and not may_move_control:
             yield from silent_moves(old.definition, new.definition)
+        if new.winner and new.winner not in (arm.name for arm in new.definition.arms):
+            yield ("arms",), f"lacks '{new.winner}', which its end shipped; name another winner"
         if self.has_units:
             yield from self._risks_to_data()
         if new.unit_lifetime and not new.archived and eviction_policy != "noeviction":

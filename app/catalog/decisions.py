@@ -1,10 +1,12 @@
 """What has been decided about an experiment, which outlasts any one definition of it."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
 from ..policies import Experiment
+
+FinalAction = Literal["investigate", "ship", "keep_control"]
 
 
 class Stop(BaseModel, frozen=True):
@@ -14,7 +16,17 @@ class Stop(BaseModel, frozen=True):
 
 class Ending(BaseModel, frozen=True):
     at: float
-    arm: str
+    action: FinalAction
+    arm: str  # the one that is shipped
+    reason: str
+    settled: bool = False  # no reward can count any more
+
+
+class Advice(BaseModel, frozen=True):
+    """A recommendation, as it was when its action or arm last changed."""
+
+    action: FinalAction | Literal["wait"]
+    arm: str | None
     reason: str
 
 
@@ -22,6 +34,9 @@ class Decisions(BaseModel, frozen=True):
     stopped: dict[str, Stop] = {}  # by arm
     ended: Ending | None = None
     end_is_planned: bool = False  # `end` was set before the first unit, and has not changed since
+    advice: Advice | None = None
+    announced: Advice | None = None  # the last that was not to wait
+    alarms: list[str] = []  # those that stand, and so have been announced
     # For cumulative impact, which must not change when a shipped winner is made the control.
     shipped: str | None = None
     tested_control: str | None = None
@@ -29,9 +44,27 @@ class Decisions(BaseModel, frozen=True):
     def winner(self, definition: Experiment) -> str | None:
         return definition.winner or (self.ended.arm if self.ended else None)
 
+    def redefined(self, old: Experiment, new: Experiment) -> Self:
+        """Raising or removing a guardrail restores its arms, and a new end is decided anew."""
+        guardrails = {metric.name: metric.guardrail for metric in new.metrics}
+        stopped = {
+            arm: stop
+            for arm, stop in self.stopped.items()
+            if (guardrail := guardrails.get(stop.metric)) is not None
+            and guardrail <= stop.guardrail
+            and arm != new.control_arm.name
+        }
+        ended = None if new.end and moves_end(old, new) else self.ended
+        return self.model_copy(update={"stopped": stopped, "ended": ended}).under(new)
+
     def under(self, definition: Experiment) -> Self:
         control = definition.control_arm.name
         promoted = control == self.shipped != self.tested_control
         shipped = self.winner(definition) or (control if promoted else None)
         tested_control = (shipped and self.tested_control) or control
         return self.model_copy(update={"shipped": shipped, "tested_control": tested_control})
+
+
+def moves_end(old: Experiment, new: Experiment) -> bool:
+    before, after = ((each.end.after, each.end.at) if each.end else None for each in (old, new))
+    return before != after

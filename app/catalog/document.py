@@ -96,8 +96,8 @@ def _check(
     catalog: Catalog, document: Document, changes: Mapping[str, Change], going_back: bool
 ) -> None:
     problems: list[tuple[Location, str]] = []
-    added = sum(change.listed_more for change in changes.values())
-    if added > 0 and len(catalog.listed) + added > MAX_EXPERIMENTS:
+    added = sum(change.added_active for change in changes.values())
+    if added > 0 and len(catalog.active) + added > MAX_EXPERIMENTS:
         cause = f"with those of the API, these are more than the limit of {MAX_EXPERIMENTS:,}"
         problems.append((("experiments",), cause))
     others = _left_to_the_api(catalog.records, document)

@@ -97,8 +97,10 @@ async def _store(catalog: Catalog, change: Change, loaded: Loaded[Experiment]) -
         return None
     if old and (old.definition_json, old.unknown) == (new.definition_json, new.unknown):
         return Edit(old, created=False, changes=[])
-    if change.listed_more > 0 and len(catalog.listed) >= MAX_EXPERIMENTS:
-        raise ConflictError(f"There are {MAX_EXPERIMENTS:,} experiments, the limit; archive some.")
+    if change.added_active > 0 and len(catalog.active) >= MAX_EXPERIMENTS:
+        raise ConflictError(
+            f"There are {MAX_EXPERIMENTS:,} active experiments, the limit; archive some."
+        )
     clashes = [] if new.archived else [*catalog.neighbours.clashes(new.name, new.definition)]
     change = await change.knowing_its_units(catalog.redis)
     loaded.refuse(iter([*clashes, *change.problems(catalog.redis.eviction_policy)]))

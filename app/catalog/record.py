@@ -77,13 +77,22 @@ class Record(BaseModel):
         kept = {name: getattr(self, name) for name in type(self).model_fields}
         return self.model_validate(kept | {"revision": self.revision + 1} | fields)
 
+    def deciding(self, **decisions: Any) -> Self:
+        """A revision costs a period, so it rises only if units are now served otherwise."""
+        decided = self.decided.model_copy(update=decisions).under(self.definition)
+        same = (decided.stopped, bool(decided.ended)) == (
+            self.decided.stopped,
+            bool(self.decided.ended),
+        )
+        return self.changed(decided=decided, revision=self.revision + (not same))
+
     def defined_as(
         self, definition: Experiment, owner: Owner, unknown: dict[str, Any] | None = None
     ) -> Self:
         return self.changed(
             definition=definition,
             unknown=unknown or {},
-            decided=self.decided.under(definition),
+            decided=self.decided.redefined(self.definition, definition),
             owner=owner,
             archived=definition.status == "archived",
             arms=list(dict.fromkeys([*self.arms, *(arm.name for arm in definition.arms)])),
@@ -111,6 +120,15 @@ class Record(BaseModel):
             return "archived"
         paused = self.definition.status == "paused"
         return "ended" if self.decided.ended and not paused else self.definition.status
+
+    @property
+    def active(self) -> bool:
+        """Only these count towards the limit of experiments."""
+        return not (self.archived or self.decided.ended)
+
+    @property
+    def settled(self) -> bool:
+        return self.decided.ended is not None and self.decided.ended.settled
 
     @property
     def winner(self) -> str | None:

@@ -1,7 +1,7 @@
 """What experiments that run side by side must agree on: shared metrics, and shared layers."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .fields import Problems
 from .parts import Metric, PolicySettings
@@ -27,9 +27,9 @@ class Neighbours:
 
     def remove(self, name: str, experiment: AnyExperiment) -> None:
         for metric in experiment.metrics:
-            del self._metrics[metric.name][name]
+            _discard(self._metrics, metric.name, name)
         if experiment.layer:
-            del self._layers[experiment.layer.name][name]
+            _discard(self._layers, experiment.layer.name, name)
 
     def clashes(self, name: str, experiment: AnyExperiment) -> Problems:
         """With any but its own earlier self."""
@@ -56,3 +56,9 @@ class Neighbours:
             if ours.start < theirs.end and theirs.start < ours.end:
                 return f"overlaps the slice of '{other_name}', {theirs.start:g} to {theirs.end:g}"
         return None
+
+
+def _discard(index: dict[str, dict[str, Any]], key: str, name: str) -> None:
+    del index[key][name]
+    if not index[key]:
+        del index[key]

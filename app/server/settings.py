@@ -2,10 +2,12 @@
 
 import os
 import re
+from base64 import b64decode
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+import httpx
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..api.access import Role
@@ -13,9 +15,11 @@ from ..config.errors import as_cause
 from ..errors import StartupError
 from ..redis_client.client import RedisSettings
 from ..redis_client.topology import topology_of
+from ..worker.notifying import Webhook
 
 PREFIX = "BANDITD_"
 DEFAULT_PORT = 8000
+SECRET_PREFIX = "whsec_"
 
 
 class Settings(BaseSettings):
@@ -37,6 +41,8 @@ class Settings(BaseSettings):
     editor_token: SecretStr | None = None
     server_token: SecretStr | None = None
     client_token: SecretStr | None = None
+    notify_url: SecretStr | None = None
+    notify_secret: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = Field(default=[])
     measurements_folder: Path | None = None  # set by `serve`, for its workers
 
@@ -60,6 +66,26 @@ class Settings(BaseSettings):
             ) from None
         return url
 
+    @field_validator("notify_url")
+    @classmethod
+    def _is_a_web_address(cls, url: SecretStr | None) -> SecretStr | None:
+        try:
+            if url is not None:
+                HttpUrl(url.get_secret_value())
+                httpx.URL(url.get_secret_value())
+        except (ValueError, httpx.InvalidURL):  # their messages quote it
+            raise ValueError("must look like https://HOST/PATH") from None
+        return url
+
+    @field_validator("notify_secret")
+    @classmethod
+    def _is_a_signing_secret(cls, secret: SecretStr | None) -> SecretStr | None:
+        try:
+            _signing_key(secret)
+        except ValueError:
+            raise ValueError(f"must have base64 after {SECRET_PREFIX}") from None
+        return secret
+
     @field_validator("cors_origins", mode="before")
     @classmethod
     def _as_browsers_send_them(cls, origins: Any) -> Any:
@@ -80,6 +106,11 @@ class Settings(BaseSettings):
             self.allow_volatile_redis,
         )
 
+    def webhook(self) -> Webhook | None:
+        if self.notify_url is None:
+            return None
+        return Webhook(self.notify_url.get_secret_value(), _signing_key(self.notify_secret))
+
     def tokens(self) -> dict[Role, str]:
         tokens = {
             Role.ADMIN: self.admin_token,
@@ -98,6 +129,14 @@ class Settings(BaseSettings):
             elif isinstance(value, list):
                 value = ",".join(value)
             os.environ[PREFIX + name.upper()] = "" if value is None else str(value)
+
+
+def _signing_key(secret: SecretStr | None) -> bytes | None:
+    """Standard Webhooks writes a key as whsec_ and base64. Any other text is the key itself."""
+    text = secret.get_secret_value() if secret else ""
+    if text.startswith(SECRET_PREFIX):
+        return b64decode(text.removeprefix(SECRET_PREFIX), validate=True)
+    return text.encode() or None
 
 
 def read_settings(**options: Any) -> Settings:

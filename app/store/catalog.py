@@ -1,8 +1,9 @@
 """The stored catalog: a record for every experiment, and the config's versions. All opaque here."""
 
+import json
 import secrets
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from ..errors import StoreUnfitError
 from ..redis_client.calls import Call
 from ..redis_client.client import PROBE, RedisClient
+from .events import DELIVERY, EVENTS
 from .layout import FORMAT
 from .scripts import Script, mapping_of, seconds_of
 
@@ -83,6 +85,7 @@ async def write_records(
     over: Position,
     records: Mapping[str, bytes],
     document: DocumentVersion | None = None,
+    events: Sequence[str] = (),
 ) -> bool:
     """False, with nothing written, if the catalog has moved on from `over`."""
     number, summary, text, replaced_digest = document or ("", b"", b"", b"")
@@ -91,6 +94,9 @@ async def write_records(
         history=HISTORY,
         texts=TEXTS,
         replaced=REPLACED,
+        events=EVENTS,
+        delivery=DELIVERY,
+        new_events=json.dumps(events),
         version=number,
         versions_kept=VERSIONS_KEPT,
         summary=summary,

@@ -8,6 +8,7 @@ from ..errors import StoreError, StoreUnfitError
 from ..log_events import about
 from ..schemas.health import Health, RedisHealth
 from ..store.catalog import WHOLE_STORE, require_writable
+from .notifying import Notifier
 
 log = logging.getLogger(__name__)
 
@@ -15,8 +16,8 @@ MOST_NAMES = 10
 
 
 class HealthWatch:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._redis = catalog, catalog.redis
+    def __init__(self, catalog: Catalog, notifier: Notifier | None) -> None:
+        self._catalog, self._redis, self._notifier = catalog, catalog.redis, notifier
         self._writable = False
         self._stale: str | None = None  # why the catalog cannot be read
         self._unfit: str | None = None
@@ -65,6 +66,8 @@ class HealthWatch:
     def _warnings(self) -> Iterator[str | None]:
         catalog = self._catalog
         yield from (self._stale, self._unfit, *(each.warning for each in self._redis.replicas))
+        if self._notifier:
+            yield self._notifier.warning
         if catalog.losses:
             lost = catalog.losses.get(WHOLE_STORE)
             lost = lost or f"Redis has lost data of {_some(set(catalog.losses))}."

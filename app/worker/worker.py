@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..catalog.catalog import Catalog
 from ..catalog.config_file import ConfigFile
@@ -18,8 +19,10 @@ from ..errors import ConflictError, StoreError
 from ..redis_client.client import RedisClient, RedisSettings
 from ..reports.reporter import Reporter
 from ..schemas.catalog import Applied
+from ..schemas.events import Event
 from ..schemas.health import Health
 from ..schemas.traffic import Erasure, ForgetRequest
+from ..store.events import read_events
 from ..traffic.assigning import Assigner
 from ..traffic.forgetting import forget
 from ..traffic.rewarding import Rewarder
@@ -28,6 +31,7 @@ from .data_loss import LossWatch
 from .following import Follower
 from .health import HealthWatch
 from .measurements import Measurements, Reading
+from .notifying import Notifier, Webhook
 from .prometheus import scrape
 from .startup import Startup
 
@@ -42,6 +46,7 @@ class Worker:
         settings: RedisSettings,
         config_path: Path | None,
         measurements_folder: Path | None = None,
+        webhook: Webhook | None = None,
     ) -> None:
         self.measurements = Measurements(measurements_folder)
         self._redis = redis = RedisClient(settings, self.measurements.round_trips.append)
@@ -54,7 +59,8 @@ class Worker:
         self.reporter = Reporter(catalog, follower.catch_up_by_name)
         self._file = ConfigFile(config_path, catalog) if config_path else None
         self.readiness = Startup(catalog, self._file)
-        self._health = HealthWatch(catalog)
+        self._notifier = Notifier(redis, webhook) if webhook else None
+        self._health = HealthWatch(catalog, self._notifier)
 
     def health(self) -> Health:
         error = self._file.error if self._file else None
@@ -82,6 +88,9 @@ class Worker:
             self.catalog.refuse(name)
         return await forget(self._redis, self.served.by_name.values(), request)
 
+    async def events(self, after: int, most: int) -> list[Event]:
+        return [Event.read(*each) for each in await read_events(self._redis, after, most)]
+
     async def serve_changes(self) -> None:
         """So that whoever has made a change finds it served."""
         with suppress(StoreError):  # it is stored, and the next tick will load it
@@ -101,21 +110,7 @@ class Worker:
         ):
             await asyncio.sleep(TICK_SECONDS)
             await self._follow_config()
-        loops = [  # apart, so that one that waits for a slow shard holds up no other
-            asyncio.create_task(_repeat(self._follow_config, TICK_SECONDS)),
-            asyncio.create_task(_repeat(self._publish_reading, TICK_SECONDS)),
-            *(
-                asyncio.create_task(_repeat(step, seconds, only_if=lambda: self.served.loaded))
-                for step, seconds in (
-                    (self._follower.publish_due_periods, TICK_SECONDS),
-                    (self._health.check_writes, 1),
-                    (self._watch_primaries, 1),
-                    (self._redis.rediscover, self._redis.seconds_between_looks),
-                    (self._health.inspect_redis, 30),
-                    (partial(finish_deletions, self._redis), 30),
-                )
-            ),
-        ]
+        loops = [asyncio.create_task(loop) for loop in self._loops()]
         try:
             yield
         finally:
@@ -124,6 +119,20 @@ class Worker:
             await asyncio.wait(loops)
             self.measurements.publish(loaded=False, refreshed_at=time.time(), config_error=False)
             await self._redis.close()
+
+    def _loops(self) -> Iterator[Coroutine[Any, Any, None]]:
+        """Apart, so that one that waits for a slow shard holds up no other."""
+        yield _repeat(self._follow_config, TICK_SECONDS)
+        yield _repeat(self._publish_reading, TICK_SECONDS)
+        once_loaded = partial(_repeat, only_if=lambda: self.served.loaded)
+        yield once_loaded(self._follower.publish_due_periods, TICK_SECONDS)
+        yield once_loaded(self._health.check_writes, 1)
+        yield once_loaded(self._watch_primaries, 1)
+        yield once_loaded(self._redis.rediscover, self._redis.seconds_between_looks)
+        yield once_loaded(self._health.inspect_redis, 30)
+        yield once_loaded(partial(finish_deletions, self._redis), 30)
+        if self._notifier:
+            yield once_loaded(self._notifier.deliver_all, 0.5)
 
     async def _follow_config(self) -> None:
         try:

@@ -1,20 +1,22 @@
 #!lua flags=allow-oom
 -- Store records, unless the catalog has changed since it was read. With a version, also store that
--- version of the config document. The arguments end with pairs of a name and its record.
+-- version of the config document; and with the records, the events that tell of them. The arguments
+-- end with pairs of a name and its record.
 -- Returns whether this write is in the catalog, as it is when it is sent again after a lost reply.
 
-local header, records, changes, history, texts, replaced = unpack(KEYS)
-local read_stamp, stamp, format, sequence, version, versions_kept, summary, text, replaced_digest =
-  unpack(ARGV, 1, 9)
+local header, records, changes, history, texts, replaced, events, delivery = unpack(KEYS)
+local read_stamp, stamp, format, sequence, new_events,
+  version, versions_kept, summary, text, replaced_digest = unpack(ARGV, 1, 10)
 
 if stamp_of(header) ~= read_stamp then return changed_since(header, changes, stamp) ~= nil end
 
 local names = {}
-for index = 10, #ARGV, 2 do
+for index = 11, #ARGV, 2 do
   redis.call('HSET', records, ARGV[index], ARGV[index + 1])
   table.insert(names, ARGV[index])
 end
 log_change(header, changes, stamp, format, sequence, names)
+for _, event in ipairs(cjson.decode(new_events)) do add_event(events, delivery, event) end
 
 if version ~= '' then
   redis.call('HSET', header, 'version', version)
@@ -22,8 +24,7 @@ if version ~= '' then
     redis.call('HSET', key, version, value)
     redis.call('HDEL', key, version - versions_kept)
   end
-  local time = redis.call('TIME')
-  redis.call('ZADD', replaced, time[1] + time[2] / 1e6, replaced_digest)
+  redis.call('ZADD', replaced, clock(), replaced_digest)
   redis.call('ZREMRANGEBYRANK', replaced, 0, -10 * versions_kept - 1)
 end
 return true
