@@ -267,7 +267,10 @@ class RedisClient:
     def _refused(self, error: Exception) -> StoreUnavailableError:
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + SECONDS_BETWEEN_REFUSAL_LOGS
-            log.error("Redis refuses calls: %s", _describe(error), extra=about("redis_refuses"))
+            if isinstance(error, exceptions.AskError | exceptions.TryAgainError):
+                log.warning("Redis refuses calls while a slot moves", extra=about("redis_refuses"))
+            else:
+                log.error("Redis refuses calls: %s", _describe(error), extra=about("redis_refuses"))
         return _unavailable(error)
 
 

@@ -1,6 +1,7 @@
 """How a worker and its Redis are doing."""
 
 import logging
+import time
 from collections.abc import Iterator
 
 from ..catalog.catalog import Catalog
@@ -13,6 +14,7 @@ from .notifying import Notifier
 log = logging.getLogger(__name__)
 
 MOST_NAMES = 10
+SECONDS_TO_BE_STALE = 1
 
 
 class HealthWatch:
@@ -20,6 +22,7 @@ class HealthWatch:
         self._catalog, self._redis, self._notifier = catalog, catalog.redis, notifier
         self._writable = False
         self._stale: str | None = None  # why the catalog cannot be read
+        self._read_at = 0.0
         self._unfit: str | None = None
 
     def report(self, ready: bool, config_version: int, config_error: str | None) -> Health:
@@ -41,11 +44,14 @@ class HealthWatch:
         )
 
     def note_catalog(self, error: Exception | None) -> None:
-        if error and not self._stale:
+        """How the last attempt to read it went."""
+        if error is None:
+            self._stale, self._read_at = None, time.monotonic()
+        elif not self._stale and time.monotonic() - self._read_at > SECONDS_TO_BE_STALE:
             log.error("Cannot load the config from Redis: %s", error, extra=about("snapshot_stale"))
-        # This is shown to anyone, and redis-py's messages have addresses in them.
-        cause = str(error) if isinstance(error, StoreUnfitError) else "Cannot load the config."
-        self._stale = cause if error else None
+            # This is shown to anyone, and redis-py's messages have addresses in them.
+            unfit = isinstance(error, StoreUnfitError)
+            self._stale = str(error) if unfit else "The config cannot be read from Redis."
 
     async def check_writes(self) -> None:
         try:
