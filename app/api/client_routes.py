@@ -1,7 +1,8 @@
-"""/assign and /reward, one at a time and in batches."""
+"""/assign, /reward and /withdraw, one at a time and in batches."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Header
@@ -10,9 +11,16 @@ from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from ..errors import RefusedError, ServerOnlyError, UnavailableError
-from ..schemas.traffic import Assignment, AssignRequest, Receipt, RewardRequest
+from ..schemas.traffic import (
+    Assignment,
+    AssignRequest,
+    Receipt,
+    RewardRequest,
+    Withdrawal,
+    WithdrawRequest,
+)
 from ..worker.worker import Worker
-from .access import Identified, Role
+from .access import Caller, Identified, Role
 from .errors import Error, documented, first_cause
 
 MAX_BODY_BYTES = 64 * 1024
@@ -21,6 +29,7 @@ MAX_BATCH_ITEMS = 1_000
 
 ASSIGN_REQUEST = TypeAdapter(AssignRequest)
 REWARD_REQUEST = TypeAdapter(RewardRequest)
+WITHDRAW_REQUEST = TypeAdapter(WithdrawRequest)
 
 UserAgent = Annotated[bytes, Header(include_in_schema=False)]
 
@@ -57,6 +66,12 @@ def body_limit(path: str) -> int:
 def client_routes(worker: Worker) -> APIRouter:
     router = APIRouter(tags=["client"], responses=documented(401, 403, 413, 422, 503))
 
+    def queue_reward(body: RewardRequest, caller: Caller, bulk: bool = False) -> Awaitable[Receipt]:
+        try:
+            return worker.rewarder.reward(body, caller.is_server, bulk)
+        except ServerOnlyError as action:
+            raise caller.refusal(Role.SERVER, str(action)) from None
+
     @router.post("/assign", response_model=Assignment, responses=documented(404))
     def assign(
         body: AssignRequest, caller: Identified, user_agent: UserAgent = b""
@@ -69,10 +84,14 @@ def client_routes(worker: Worker) -> APIRouter:
         body: RewardRequest, caller: Identified, user_agent: UserAgent = b""
     ) -> Awaitable[Receipt]:
         """Credit a unit's arm. A 200 means that Redis has it, and a retry never counts twice."""
-        try:
-            return worker.rewarder.reward(body, caller.is_server)
-        except ServerOnlyError as action:
-            raise caller.refusal(Role.SERVER, str(action)) from None
+        return queue_reward(body, caller)
+
+    @router.post("/withdraw", response_model=Withdrawal, responses=documented(404))
+    def withdraw(
+        body: WithdrawRequest, caller: Identified, user_agent: UserAgent = b""
+    ) -> Awaitable[Withdrawal]:
+        """Say that a visitor was not shown the answer to an /assign, so that they do not count."""
+        return worker.assigner.withdraw(body)
 
     @router.post("/assign/batch")
     async def assign_batch(
@@ -86,7 +105,16 @@ def client_routes(worker: Worker) -> APIRouter:
         body: Batch[RewardRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Receipt]:
         """Up to 1,000 rewards, answered in order. A bad item gets a `detail`."""
-        return await _answer_all(body, REWARD_REQUEST, reward, caller)
+        valid = (item for item in body.items if not isinstance(item, SetAside))
+        queue = partial(queue_reward, bulk=True) if worker.rewarder.is_bulk(valid) else queue_reward
+        return await _answer_all(body, REWARD_REQUEST, queue, caller)
+
+    @router.post("/withdraw/batch")
+    async def withdraw_batch(
+        body: Batch[WithdrawRequest], caller: Identified, user_agent: UserAgent = b""
+    ) -> Answers[Withdrawal]:
+        """Up to 1,000 withdrawals, answered in order. A bad item gets a `detail`."""
+        return await _answer_all(body, WITHDRAW_REQUEST, withdraw, caller)
 
     return router
 

@@ -1,29 +1,29 @@
-"""What callers send to /assign, /reward and /forget, and what they get back."""
+"""What callers send to /assign, /reward, /withdraw and /forget, and what they get back."""
 
 import re
-from typing import Annotated, Any, Literal, Required
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, with_config
 from typing_extensions import TypedDict
 
 from .examples import example
+from .ids import Id
 
-MAX_ID_LENGTH = 256
-
-# What a client sends when it has lost the id. Accepting these would merge many people into one.
-NON_IDS = frozenset({"", "null", "undefined"})
+LAST_UNIX_SECOND = 253_402_300_799  # of the year 9999
 
 
-def _check_id(value: object) -> str:
-    if type(value) is int:
-        value = str(value)
-    elif type(value) is not str:
-        raise ValueError("must be a string or an integer")
-    if value in NON_IDS:
-        raise ValueError(f'is "{value}", which is what a missing id looks like')
-    if len(value) > MAX_ID_LENGTH:
-        raise ValueError(f"is longer than the limit of {MAX_ID_LENGTH} characters")
-    return value
+def _check_time(value: object) -> float:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            if (time := datetime.fromisoformat(value.upper())).tzinfo:
+                return time.timestamp()
+    elif isinstance(value, int | float) and not isinstance(value, bool) and value >= 0:
+        if value > LAST_UNIX_SECOND:
+            raise ValueError("is too large for Unix seconds; divide milliseconds by 1,000")
+        return float(value)
+    raise ValueError("must be Unix seconds, or ISO 8601 with a zone, as in 2027-01-31T09:30:00Z")
 
 
 def _check_assignment_id(value: str) -> str:
@@ -32,11 +32,12 @@ def _check_assignment_id(value: str) -> str:
     return value
 
 
-Id = Annotated[str, PlainValidator(_check_id, json_schema_input_type=str | int)]
+AssignmentId = Annotated[str, AfterValidator(_check_assignment_id)]
+Time = Annotated[float, PlainValidator(_check_time, json_schema_input_type=str | float)]
 AssignStatus = Literal[
     "forced", "paused", "winner", "retired", "returning", "excluded", "degraded", "preview", "new"
 ]
-RewardStatus = Literal["recorded", "duplicate", "late", "unassigned"]
+RewardStatus = Literal["recorded", "duplicate", "late", "early", "unassigned"]
 
 
 STRICT = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
@@ -82,9 +83,9 @@ class AssignRequest(UnitIds, total=False):
 class Assignment(TypedDict):
     """Show `arm`, whatever the status. Only `new` counts a unit.
 
-    `returning` is the stored arm. `paused`, `excluded` (outside the traffic, closed, or a crawler)
-    and `retired` (its arm is gone) show the control. `forced`, `winner` and `preview` store
-    nothing. `degraded` is a guess made without Redis: prefer the last arm that you saw.
+    `returning` is the stored arm. `paused`, `excluded` (outside the traffic, closed, withdrawn or
+    a crawler) and `retired` (its arm is gone) show the control. `forced`, `winner` and `preview`
+    store nothing. `degraded` is a guess made without Redis: prefer the last arm that you saw.
     `probability` and `assignment_id` are null unless the unit is enrolled.
     """
 
@@ -94,6 +95,7 @@ class Assignment(TypedDict):
     status: AssignStatus
     probability: float | None
     assignment_id: str | None
+    unit: NotRequired[Annotated[str, _meaning("The experiment's `unit`, unless that is `user`.")]]
 
 
 @example(experiment="checkout-button", user_id="u1")
@@ -103,22 +105,48 @@ class RewardRequest(UnitIds, total=False):
         str | None,
         _meaning("Without it, all the unit's experiments with this metric are credited."),
     ]
-    assignment_id: Annotated[str, AfterValidator(_check_assignment_id)] | None
+    assignment_id: AssignmentId | None
     metric: Annotated[str | None, _meaning("By default, the experiment's primary metric.")]
-    value: Annotated[float | None, Field(ge=0), _meaning("Required for a sum; otherwise 1 or 0.")]
+    value: Annotated[
+        float | None, _meaning("Required for a sum, and negative for a refund. Otherwise 1 or 0.")
+    ]
     event_id: Annotated[Id | None, _meaning("Required for a sum: each event counts once.")]
+    at: Annotated[Time | None, _meaning("When it happened: ISO 8601 with a zone, or Unix seconds.")]
+    ago: Annotated[float | None, _meaning("In place of `at`: how many seconds ago it happened.")]
 
 
 @example(status="recorded", arms={"checkout-button": "green"})
 class Receipt(TypedDict):
     """None of these needs a retry.
 
-    A `duplicate` had counted before, a `late` reward came after the window, and an `unassigned`
-    one is for a unit that is not enrolled. `arms` has the unit's arm in each experiment.
+    A `duplicate` had counted before, a `late` reward came after the window, an `early` one happened
+    before the unit entered, and an `unassigned` one is for a unit that is not enrolled. `arms` has
+    the unit's arm in each experiment.
     """
 
     status: RewardStatus
     arms: dict[str, str]
+
+
+@example(experiment="checkout-button", user_id="u1", asked_ago=0.6)
+@with_config(STRICT)
+class WithdrawRequest(UnitIds, total=False):
+    experiment: Required[str]
+    assignment_id: AssignmentId | None
+    asked_ago: Required[
+        Annotated[float, _meaning("Seconds since the /assign whose answer was not shown.")]
+    ]
+
+
+@example(status="withdrawn")
+class Withdrawal(TypedDict):
+    """A `withdrawn` unit does not count, and is `excluded` from now on.
+
+    One is `kept` if it entered before that call, is a cluster, or has a reward that only a back end
+    may send.
+    """
+
+    status: Literal["withdrawn", "kept"]
 
 
 @example(user_id="u1")

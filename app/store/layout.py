@@ -1,4 +1,4 @@
-"""Key names and binary formats. lua/common.lua writes what is read here.
+"""Key names and binary formats. lua/common.lua has the same formats.
 
 A table is one string of fixed-size cells, a cell for each arm of each period. A script updates a
 cell in place, and reading a year of periods is one copy.
@@ -11,12 +11,18 @@ import numpy as np
 FORMAT = 2
 
 UNIT_HASHES = 1 << 15
+KEY_SIZE = 8  # of a unit's key, and so of an alias
+BARRED = b"withdraw"  # never a unit's key; an alias to it keeps an id out
+NO_ARM = 0xFFFF
 
 PERIOD = np.dtype([("start", "<f8"), ("first_cell", "<u4"), ("revision", "<u4"), ("diverted", "?")])
 WEIGHTS = np.dtype([("weight", "<f8"), ("arm", "<u2"), ("metrics", "<u2"), ("listed", "?")])
 UNITS = np.dtype(">i8")  # as BITFIELD writes it
 REWARD_COUNTS = "conversions", "totals", "squares", "delays", "squared_delays"
 REWARDS = np.dtype([(name, "<f8") for name in REWARD_COUNTS])
+# The time of enrolment is in hundredths of a second, least significant byte first.
+UNIT = np.dtype([("cell", "<u4"), ("time", "V5"), ("segments", "<u2"), ("converted", "<u2")])
+WEIGHTS_FIELD = "plan"  # of the header: the current period's cells of WEIGHTS
 
 # Indexes are never reused, so these count retired ones too.
 MAX_STORED_ARMS = 250
@@ -40,9 +46,22 @@ class Keys:
         sets = (b"0", b"1") if lifetime else (b"",)
         self.unit_hashes = [prefix + b"u" + each + b":%x" for each in sets]
         self.event_hashes = [prefix + b"e" + each + b":%x" for each in sets]
+        self.lasting_units = prefix + b"u:%x"  # users', the only units that log in
+        self.claims = prefix + b"c:%x"
+        self.cluster_events = [prefix + b"s0:%x", prefix + b"s1:%x"]
+
+    @property
+    def all_hashes(self) -> list[bytes]:
+        """Logins and bars can be stored before any unit is, while `unit` may still change."""
+        expiring = [self.lasting_units, *self.cluster_events] if self.lifetime else []
+        return [*self.unit_hashes, *self.event_hashes, self.claims, *expiring]
 
     def reward_tables(self, metric: int) -> list[bytes]:
         return [self._prefix + b"rewards:%d:%d" % (metric, n) for n in range(len(self.unit_tables))]
+
+
+def hash_key(pattern: bytes, unit: bytes) -> bytes:
+    return hash_keys([pattern], [unit])[0]
 
 
 def hash_keys(patterns: list[bytes], units: Sequence[bytes]) -> list[bytes]:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..redis_client.calls import Argument, Call
+from ..redis_client.calls import Argument
 from ..redis_client.client import RedisClient
 from . import layout
 from .layout import Keys
@@ -30,22 +31,27 @@ class Header:
         self.start = float(self._fields.get("start", self.now))
         self.first_unit_at = float(self._fields.get("first_unit_at", self.now))
         self.sample_ratio_alarm = bool(self._count("sample_ratio_alarm"))
+        self.in_two_arms = self._count("in_two_arms")
+        self.withdrawn = self._count("withdrawn")
         self.units_before = self._count("units_before")
         self.recorded_before = self._count("recorded_before")
-        cell_weights = np.frombuffer(self._fields.get("plan", b""), layout.WEIGHTS)
+        cell_weights = np.frombuffer(self._fields.get(layout.WEIGHTS_FIELD, b""), layout.WEIGHTS)
         self.weights: list[float] = cell_weights["weight"].tolist()
 
     @property
     def units(self) -> list[int]:
-        """By arm, as is `recorded`."""
+        """By arm, as is `recorded`. Neither ever falls, so this includes withdrawn units."""
         return [self._count(f"units:{arm}") for arm in range(len(self.weights))]
 
     def recorded(self, metric: int) -> list[int]:
         return [self._count(f"recorded:{metric}:{arm}") for arm in range(len(self.weights))]
 
     def tally(self, outcome: str, metric: int) -> int:
-        """How many rewards were `capped`, `late` or `unassigned`."""
+        """How many rewards had an outcome that lua/reward.lua tallies, such as `late`."""
         return self._count(f"{outcome}:{metric}")
+
+    def capped_amount(self, metric: int, table: int) -> float:
+        return float(self._fields.get(f"capped_amount:{metric}:{table}", 0))
 
     def guard_tripped(self, metric: int) -> bool:
         return bool(self._count(f"guard_tripped:{metric}"))
@@ -60,8 +66,11 @@ class Counts:
     The cells are shaped (period, arm). They are unpacked on first use, off the event loop.
     """
 
-    def __init__(self, header: Header, strings: Sequence[bytes], metric: int, arms: int) -> None:
+    def __init__(
+        self, header: Header, strings: Sequence[bytes], metric: int, table: int, arms: int
+    ) -> None:
         self.header = header
+        self.capped_amount = header.capped_amount(metric, table)
         periods, self._cell_weights, self._units, self._rewards = strings
         self.periods = np.frombuffer(periods, layout.PERIOD)
         self._metric, self._arms = metric, arms
@@ -96,19 +105,19 @@ class Counts:
 
 
 async def read_header(redis: RedisClient, keys: Keys) -> Header:
-    return Header(*await redis.call(Call(READ, [keys.header])))
+    return Header(*await redis.call(READ(header=keys.header)))
 
 
 async def read_counts(redis: RedisClient, keys: Keys, metric: int, table: int, arms: int) -> Counts:
-    """Usable only if the head's revision is the caller's or older, which `arms` then covers."""
+    """Usable only if the header's revision is the caller's or older, which `arms` then covers."""
     wanted = [
         keys.periods,
         keys.cell_weights,
         keys.unit_tables[table],
         keys.reward_tables(metric)[table],
     ]
-    time, fields, *strings = await redis.call(Call(READ, [keys.header, *wanted]))
-    return Counts(Header(time, fields), strings, metric, arms)
+    time, fields, *strings = await redis.call(READ(wanted, header=keys.header))
+    return Counts(Header(time, fields), strings, metric, table, arms)
 
 
 @dataclass(frozen=True)
@@ -132,16 +141,20 @@ async def open_period(redis: RedisClient, keys: Keys, after: Header, period: Nex
         period.listed,
     )
     cell_weights["metrics"] = sum(1 << metric for metric in period.metrics)
-    arguments: list[Argument] = [
-        after.period,
-        period.revision,
-        int(period.diverted),
-        cell_weights.tobytes(),
-    ]
-    arguments += "units_before", sum(after.units)
-    arguments += "recorded_before", sum(after.recorded(period.primary))
-    arguments += f"guard_tripped:{period.primary}", int(period.guard_tripped)
-    arguments += "sample_ratio_alarm", int(period.sample_ratio_alarm)
-    return Header(
-        *await redis.call(Call(OPEN, [keys.header, keys.periods, keys.cell_weights], arguments))
+    fields: dict[Argument, Argument] = {
+        "units_before": sum(after.units),
+        "recorded_before": sum(after.recorded(period.primary)),
+        f"guard_tripped:{period.primary}": int(period.guard_tripped),
+        "sample_ratio_alarm": int(period.sample_ratio_alarm),
+    }
+    call = OPEN(
+        more_arguments=[*chain.from_iterable(fields.items())],
+        header=keys.header,
+        periods=keys.periods,
+        cell_weights=keys.cell_weights,
+        after=after.period,
+        revision=period.revision,
+        diverted=int(period.diverted),
+        cells=cell_weights.tobytes(),
     )
+    return Header(*await redis.call(call))

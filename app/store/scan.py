@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..redis_client.calls import Call
 from ..redis_client.client import RedisClient
 from .layout import UNIT_HASHES, Keys
 from .scripts import Script
@@ -40,7 +39,7 @@ async def scan_units(
             numbers = range(first, min(first + offered, UNIT_HASHES))
             hashes = [pattern % number for number in numbers for pattern in patterns]
             read, rows = await redis.call(
-                Call(SCAN, [keys.cell_weights, *hashes], [UNITS_AT_ONCE, *sums])
+                SCAN(hashes, sums, cell_weights=keys.cell_weights, enough=UNITS_AT_ONCE)
             )
             first, offered = first + read, min(2 * read, MOST_HASHES_AT_ONCE)
             yield np.frombuffer(rows, row)

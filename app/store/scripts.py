@@ -9,19 +9,21 @@ from ..redis_client.calls import Argument, Call, Lua
 
 
 class Script(Lua):
-    """A file, behind the common.lua of its folder.
+    """A file, behind the common.lua of its folder and the files in parts/ that it `uses`.
 
     It names its first keys in a line `local a, b = unpack(KEYS, 1, 2)`, and likewise its first
     arguments. Callers pass them by those names.
     """
 
-    def __init__(self, path: str, read_only: bool = False) -> None:
+    def __init__(self, path: str, read_only: bool = False, uses: Sequence[str] = ()) -> None:
         """`read_only` makes a copy that even a full Redis runs, as long as it only reads."""
         *folders, name = path.split("/")
         folder = files(__package__).joinpath("lua", *folders)
         shebang, body = (folder / f"{name}.lua").read_text().split("\n", 1)
         shebang = "#!lua flags=no-writes" if read_only else shebang
-        super().__init__("\n".join([shebang, (folder / "common.lua").read_text(), body]).encode())
+        shared = [folder / "common.lua", *(folder / "parts" / f"{part}.lua" for part in uses)]
+        source = [shebang, *(file.read_text() for file in shared), body]
+        super().__init__("\n".join(source).encode())
         self._key_names, self._argument_names = _names(body, "KEYS"), _names(body, "ARGV")
 
     def __call__(

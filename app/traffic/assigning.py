@@ -4,21 +4,22 @@ import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Awaitable, Sequence
-from contextlib import suppress
 
 from ..catalog.catalog import ATTEMPTS
-from ..errors import MissingIdError, NotFoundError, StoreError, no_such
+from ..errors import MissingIdError, NotFoundError, StoreError, StoreFullError
 from ..redis_client.batching import Batcher
 from ..redis_client.client import RedisClient
-from ..schemas.traffic import Assignment, AssignRequest, AssignStatus
+from ..schemas.ids import refuse_lost_ids
+from ..schemas.traffic import Assignment, AssignRequest
 from ..store import units
-from .crawlers import is_crawler
+from ..store.layout import NO_ARM
+from ..store.logins import LINKED, UNKNOWN
+from .answers import Visit, as_degraded, from_crawler, from_store, guessed, overridden
 from .experiments import LiveExperiment
-from .hashing import STORAGE_BYTES, digest_of
-from .served import CatchUp, ServedExperiments
-
-# The request, its User-Agent header, its unit's digest, and whether that may enter.
-Visit = tuple[AssignRequest, bytes, bytes, bool]
+from .hashing import STORAGE_BYTES, digest_of, with_arm_of
+from .logins import Linker, Login, login_of
+from .served import CatchUp, ServedExperiments, at_once
+from .withdrawing import Withdrawer
 
 
 class Assigner:
@@ -31,8 +32,10 @@ class Assigner:
     ) -> None:
         self._redis, self._served, self._catch_up = redis, served, catch_up
         self._degraded = degraded
-        self._batcher = Batcher(self._assign_together, gathers=True)
-        self._linker = Batcher(self._link_together, gathers=True)
+        self._linker = Linker(redis, served)
+        self._visits = Batcher(self._assign_together, gathers=True)
+        self._lone_logins = Batcher(self._link_together, gathers=True)
+        self.withdraw = Withdrawer(redis, served, catch_up).withdraw
 
     def assign(self, request: AssignRequest, user_agent: bytes) -> Awaitable[Assignment]:
         """Refuses or queues at once, so a batch can queue all its items before it awaits any."""
@@ -42,53 +45,78 @@ class Assigner:
         unit_id = experiment.unit_id(request)
         if unit_id is None:
             if experiment.id_field:
+                refuse_lost_ids(request, [experiment.id_field])
                 raise MissingIdError(f"'{experiment.name}' needs a {experiment.id_field}.")
             unit_id = secrets.token_hex(16)
         if (force := request.get("force")) is not None or experiment.shown_to_all:
             return self._without_drawing(experiment, request, force)
-        digest = digest_of(experiment.name, unit_id)
-        passed_on = request.get("user_agent")
-        agent = user_agent if passed_on is None else passed_on.encode()
+        digest = digest_of(experiment.hashed_as, unit_id)
         admitted = experiment.admits_all or experiment.admits(unit_id, digest)
-        if agent and is_crawler(agent):
+        if (user_agent or "user_agent" in request) and from_crawler(request, user_agent):
             admitted = False
-        return self._batcher.submit(experiment, (request, user_agent, digest, admitted))
+        return self._visits.submit(experiment, (request, user_agent, digest, admitted))
 
     def _without_drawing(
         self, experiment: LiveExperiment, request: AssignRequest, force: str | None
     ) -> Awaitable[Assignment]:
         """A pause or a winner must not split a visitor who logs in meanwhile."""
-        answer = _overridden(experiment, force)
-        if force is None and (login := experiment.login(request)):
-            return self._linker.submit(experiment, (login, answer))
-        answered = asyncio.get_running_loop().create_future()
-        answered.set_result(answer)
-        return answered
+        answer = overridden(experiment, force)
+        if force is None and (login := login_of(experiment, request)):
+            return self._lone_logins.submit(experiment, (login, answer))
+        return at_once(answer)
 
     async def _link_together(
-        self, experiment: LiveExperiment, items: list[tuple[units.Login, Assignment]]
+        self, experiment: LiveExperiment, items: list[tuple[Login, Assignment]]
     ) -> list[Assignment]:
-        with suppress(StoreError):
-            await units.link_logins(self._redis, experiment.keys, [login for login, _ in items])
+        try:
+            await self._linker.link(experiment, [login for login, _ in items])
+        except StoreError:
+            self._degraded[experiment.name] += len(items)
+            return [as_degraded(answer) for _, answer in items]
         return [answer for _, answer in items]
 
     async def _assign_together(
         self, experiment: LiveExperiment, visits: list[Visit]
     ) -> Sequence[Assignment | BaseException]:
-        with suppress(StoreError, TimeoutError):
-            if logins := _logins(experiment, visits):
-                await units.link_logins(self._redis, experiment.keys, logins)
+        redis, logins, only_full = self._redis, _logins(experiment, visits), False
+        try:
             for _ in range(ATTEMPTS):
-                draws = _draws(experiment, visits)
+                linked = await self._logged_in(experiment, visits, logins) if logins else visits
+                draws = _draws(experiment, linked)
                 if stored := await units.enrol(
-                    self._redis, experiment.keys, experiment.period, draws
+                    redis, experiment.keys, experiment.progress, experiment.period, draws
                 ):
                     experiment.note_activity()
-                    return _answers(experiment, visits, stored)
-                await self._redis.within_timeout(self._catch_up(experiment))
+                    return from_store(experiment, linked, stored)
+                await redis.within_timeout(self._catch_up(experiment))
                 if self._served.find(experiment.name) is not experiment:
                     return await self._under_new_config(visits)
-        return await self._without_writing(experiment, visits)
+        except (StoreError, TimeoutError) as error:
+            only_full = isinstance(error, StoreFullError)
+        try:
+            answers = await self._looked_up(experiment, visits, logins)
+            if redis.awaits_replicas(experiment.keys.header) and not only_full:
+                # What was found may never have been confirmed, and so may yet be lost.
+                answers = [as_degraded(each) if each["assignment_id"] else each for each in answers]
+        except StoreError:
+            answers = [guessed(experiment, visit) for visit in visits]
+        self._degraded[experiment.name] += sum(each["status"] == "degraded" for each in answers)
+        return answers
+
+    async def _logged_in(
+        self, experiment: LiveExperiment, visits: list[Visit], logins: dict[int, Login]
+    ) -> list[Visit]:
+        """Link their logins, and give the visits as they are after that."""
+        visits = visits.copy()
+        outcomes = await self._linker.link(experiment, list(logins.values()))
+        for (index, login), outcome in zip(logins.items(), outcomes, strict=True):
+            request, user_agent, digest, admitted = visits[index]
+            anonymous = digest_of(experiment.hashed_as, login.anonymous)
+            if outcome == LINKED:  # straight to the unit, which saves a round trip
+                visits[index] = request, user_agent, anonymous, False
+            elif outcome == UNKNOWN:  # the arm that an outage would show
+                visits[index] = request, user_agent, with_arm_of(anonymous, digest), admitted
+        return visits
 
     async def _under_new_config(self, visits: list[Visit]) -> Sequence[Assignment | BaseException]:
         async def again(request: AssignRequest, user_agent: bytes) -> Assignment:
@@ -98,38 +126,34 @@ class Assigner:
             *(again(*visit[:2]) for visit in visits), return_exceptions=True
         )
 
-    async def _without_writing(
-        self, experiment: LiveExperiment, visits: list[Visit]
+    async def _looked_up(
+        self, experiment: LiveExperiment, visits: list[Visit], logins: dict[int, Login]
     ) -> list[Assignment]:
         """A Redis that only refuses writes can still tell who is enrolled."""
-        try:
-            answers = _answers(experiment, visits, await self._look_up(experiment, visits))
-        except StoreError:
-            answers = [_unenrolled(experiment, visit, "degraded") for visit in visits]
-        for answer in answers:
-            if answer["assignment_id"] and self._redis.awaits_replicas(experiment.keys.header):
-                answer.update({"status": "degraded", "probability": None, "assignment_id": None})
-        self._degraded[experiment.name] += sum(a["status"] == "degraded" for a in answers)
+        anonymous = [digest_of(experiment.hashed_as, login.anonymous) for login in logins.values()]
+        digests = [visit[2] for visit in visits] + anonymous
+        keys = [digest[STORAGE_BYTES] for digest in digests]
+        found = await units.look_up(self._redis, experiment.keys, keys)
+        own, earlier = found[: len(visits)], found[len(visits) :]
+        answers = from_store(experiment, visits, own)
+        for index, digest, enrolment in zip(logins, anonymous, earlier, strict=True):
+            if own[index][1] == units.ABSENT:
+                request, user_agent, _, admitted = visits[index]
+                visit = request, user_agent, digest, admitted
+                (answer,) = from_store(experiment, [visit], [enrolment])
+                nothing_to_link = enrolment[1] == units.ABSENT
+                answers[index] = answer if nothing_to_link else as_degraded(answer)
         return answers
 
-    async def _look_up(
-        self, experiment: LiveExperiment, visits: list[Visit]
-    ) -> list[units.Enrolment]:
-        """Under their previous id too, since a login cannot be linked now."""
-        own = [digest[STORAGE_BYTES] for _, _, digest, _ in visits]
-        previous = dict(_logins(experiment, visits))
-        wanted = [*own, *previous.values()]
-        found = dict(
-            zip(wanted, await units.look_up(self._redis, experiment.keys, wanted), strict=True)
-        )
-        return [
-            found[previous.get(key, key) if found[key][1] == units.ABSENT else key] for key in own
-        ]
 
-
-def _logins(experiment: LiveExperiment, visits: list[Visit]) -> list[units.Login]:
-    requests = [visit[0] for visit in visits if "previous_id" in visit[0]]
-    return list(filter(None, map(experiment.login, requests)))
+def _logins(experiment: LiveExperiment, visits: list[Visit]) -> dict[int, Login]:
+    """By the index of their visit."""
+    return {
+        index: login
+        for index, (request, _, _, admitted) in enumerate(visits)
+        if "previous_id" in request
+        and (login := login_of(experiment, request, admitted and request.get("enroll", True)))
+    }
 
 
 def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[bytes]:
@@ -137,63 +161,8 @@ def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[bytes]:
     return [
         units.pack_draw(
             digest[STORAGE_BYTES],
-            arm_for(digest) if admitted and request.get("enroll", True) else units.NO_ARM,
+            arm_for(digest) if admitted and request.get("enroll", True) else NO_ARM,
             experiment.segment_bits(segments) if (segments := request.get("segments")) else 0,
         )
         for request, _, digest, admitted in visits
     ]
-
-
-def _answers(
-    experiment: LiveExperiment, visits: list[Visit], stored: list[units.Enrolment]
-) -> list[Assignment]:
-    arms, payloads, answers = experiment.record.arms, experiment.payloads, []
-    for visit, (unit, found, index, probability) in zip(visits, stored, strict=True):
-        if index >= len(arms):  # not enrolled; or, in a lookup, in an arm that we do not know yet
-            answers.append(
-                _unenrolled(
-                    experiment, visit, "degraded" if visit[0].get("enroll", True) else "preview"
-                )
-            )
-        elif arms[index] in payloads:  # it is still listed
-            status: AssignStatus = "new" if found == units.NEW else "returning"
-            answers.append(_answer(experiment, arms[index], status, probability, unit.hex()))
-        else:
-            answers.append(
-                _answer(experiment, experiment.control, "retired", probability, unit.hex())
-            )
-    return answers
-
-
-def _overridden(experiment: LiveExperiment, force: str | None) -> Assignment:
-    """The answers that do not depend on what is stored."""
-    if force is None:
-        paused = experiment.definition.status == "paused"
-        return _answer(experiment, str(experiment.shown_to_all), "paused" if paused else "winner")
-    if force not in experiment.listed_arms:
-        raise no_such(experiment.name, "arm", force, experiment.listed_arms)
-    return _answer(experiment, force, "forced")
-
-
-def _unenrolled(experiment: LiveExperiment, visit: Visit, status: AssignStatus) -> Assignment:
-    *_, digest, admitted = visit
-    if not admitted:
-        return _answer(experiment, experiment.control, "excluded")
-    return _answer(experiment, experiment.record.arms[experiment.split.arm_for(digest)], status)
-
-
-def _answer(
-    experiment: LiveExperiment,
-    arm: str,
-    status: AssignStatus,
-    probability: float | None = None,
-    assignment_id: str | None = None,
-) -> Assignment:
-    return {
-        "experiment": experiment.name,
-        "arm": arm,
-        "payload": experiment.payloads[arm],
-        "status": status,
-        "probability": probability,
-        "assignment_id": assignment_id,
-    }

@@ -1,5 +1,6 @@
-"""An experiment as one worker serves it: one revision of its entry, and the latest period seen."""
+"""An experiment as one worker serves it: one revision of its record, and the latest period seen."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from typing import Literal
@@ -13,8 +14,8 @@ from ..errors import no_such
 from ..schemas.traffic import UnitIds
 from ..store.periods import Header
 from ..store.progress import Progress
-from ..store.units import Login
-from .hashing import Split, layer_position, traffic_position, unit_key
+from ..store.rewards import Rules
+from .hashing import Split, layer_position, seeded, traffic_position, unit_key
 
 ID_FIELDS: Mapping[str, Literal["user_id", "session_id", "cluster_id"]] = {
     "user": "user_id",
@@ -23,23 +24,39 @@ ID_FIELDS: Mapping[str, Literal["user_id", "session_id", "cluster_id"]] = {
 }
 OPEN_TO_ALL = "running", 1, None
 
+MOST_EVENTS = 1_000  # for one unit and metric; a cluster has no limit
+SHORTEST_CLUSTER_MEMORY = 7 * 86_400  # payment providers retry a webhook for days
+
 
 class LiveMetric:
     """One experiment's metric, with what every reward reads of it at hand."""
 
-    def __init__(self, experiment: str, definition: Metric) -> None:
-        self.experiment, self.definition = experiment, definition
+    def __init__(self, record: Record, definition: Metric) -> None:
+        self.experiment, self.definition = record.name, definition
         self.name = definition.name
         self.is_sum = definition.kind == "sum"
         self.server_only = definition.source == "server"
+        experiment = record.definition
+        cluster_memory = max(SHORTEST_CLUSTER_MEMORY, record.unit_lifetime)
+        self.rules = Rules(
+            metric=record.metric_index(self.name),
+            is_sum=self.is_sum,
+            event_max=definition.max or 1,
+            unit_max=record.unit_max(definition) or math.inf,
+            most_events=math.inf if experiment.unit == "cluster" else MOST_EVENTS,
+            window=experiment.window,
+            grace=experiment.grace or 0,
+            cluster_memory=cluster_memory if experiment.switch_every else 0,
+        )
 
 
 class LiveExperiment:
     def __init__(self, record: Record, now: Callable[[], float], progress: Progress) -> None:
-        self.name = name = record.name
-        self._now = now
+        self.name = record.name
+        self.now = now
         self.record, self.progress = record, progress
-        self.definition = definition = record.definition
+        self.definition = definition = record.serving
+        self.hashed_as = seeded(record.name, definition.seed)
         self.archived = record.archived
         self.keys = record.keys
         self.listed_arms = [arm.name for arm in definition.arms]
@@ -49,7 +66,7 @@ class LiveExperiment:
         }
         self.control = definition.control_arm.name
         self.shown_to_all = definition.shown_to_all
-        self.metrics = {metric.name: LiveMetric(name, metric) for metric in definition.metrics}
+        self.metrics = {metric.name: LiveMetric(record, metric) for metric in definition.metrics}
         self.id_field = ID_FIELDS.get(definition.unit)
         self.admits_all = (definition.status, definition.traffic, definition.layer) == OPEN_TO_ALL
         self.slot_length = definition.switch_every
@@ -64,7 +81,7 @@ class LiveExperiment:
         self.review_at = 0.0  # on the monotonic clock: when to see whether the period is over
 
     def follow(self, header: Header) -> bool:
-        """Draw from the head's period, unless that belongs to another revision of the config."""
+        """Draw from the header's period, unless that belongs to another revision of the config."""
         if header.revision != self.record.revision:
             return False
         self.period, self.split = header.period, Split(self.record.arms, header.weights)
@@ -73,26 +90,29 @@ class LiveExperiment:
     def note_activity(self) -> None:
         self.review_at = min(self.review_at, time.monotonic())
 
-    def unit_id(self, ids: UnitIds) -> str | None:
-        """The id that this experiment hashes, if the request has it."""
-        given = ids.get(self.id_field) if self.id_field else None
-        if given and self.slot_length:
-            return f"{given}:{int(self._now() // self.slot_length)}"
+    def unit_id(self, ids: UnitIds, at: float = math.inf) -> str | None:
+        """The id that this experiment hashes, if the request has it. A time to come is now."""
+        if not (self.id_field and (given := ids.get(self.id_field))):
+            return None
+        if self.slot_length:
+            return f"{given}:{int(min(at, self.now()) // self.slot_length)}"
         return given
 
-    def login(self, ids: UnitIds) -> Login | None:
-        previous = ids.get("previous_id")
-        if previous and self.id_field == "user_id" and (user := ids.get("user_id")):
-            return unit_key(self.name, user), unit_key(self.name, previous)
-        return None
+    def key_of(self, unit_id: str) -> bytes:
+        return unit_key(self.hashed_as, unit_id)
 
     def admits(self, unit_id: str, digest: bytes) -> bool:
         """Whether this unit may enter, if it is new."""
-        definition, layer = self.definition, self.definition.layer
-        return (
-            definition.status == "running"
-            and (definition.traffic == 1 or traffic_position(digest) < definition.traffic)
-            and (layer is None or layer.start <= layer_position(layer.name, unit_id) < layer.end)
+        definition = self.definition
+        return definition.status == "running" and self._within(definition.traffic, unit_id, digest)
+
+    def may_have_admitted(self, unit_id: str, digest: bytes) -> bool:
+        return self._within(self.record.widest_traffic, unit_id, digest)
+
+    def _within(self, traffic: float, unit_id: str, digest: bytes) -> bool:
+        layer = self.definition.layer
+        return (traffic == 1 or traffic_position(digest) < traffic) and (
+            layer is None or layer.start <= layer_position(layer.name, unit_id) < layer.end
         )
 
     def segment_bits(self, names: list[str]) -> int:

@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from hashlib import sha256
 from itertools import accumulate
 
-TRAFFIC_BYTES = slice(8, 16)  # the arm takes bytes 0 to 7
+ARM_BYTES = slice(0, 8)
+TRAFFIC_BYTES = slice(8, 16)
 STORAGE_BYTES = slice(16, 24)
+
+
+def seeded(experiment: str, seed: str | None) -> str:
+    """What stands for an experiment in its digests."""
+    return experiment if seed is None else f"{experiment}:{seed}"
 
 
 def digest_of(experiment: str, unit_id: str) -> bytes:
@@ -15,6 +21,11 @@ def digest_of(experiment: str, unit_id: str) -> bytes:
 
 def unit_key(experiment: str, unit_id: str) -> bytes:
     return digest_of(experiment, unit_id)[STORAGE_BYTES]
+
+
+def with_arm_of(other: bytes, digest: bytes) -> bytes:
+    """The digest, changed to draw the same arm as the other."""
+    return other[ARM_BYTES] + digest[ARM_BYTES.stop :]
 
 
 def traffic_position(digest: bytes) -> float:

@@ -1,155 +1,117 @@
-"""Crediting a reward to the arms that its unit was given."""
+"""Checking a reward, and sending it to the experiments that it is for."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Awaitable, Iterable
 
-from ..catalog.catalog import ATTEMPTS
-from ..config.parts import Metric
-from ..errors import InvalidError, NotFoundError, ServerOnlyError, StoreError, UnavailableError
+from ..errors import InvalidError, ServerOnlyError
 from ..redis_client.batching import Batcher
 from ..redis_client.client import RedisClient
-from ..schemas.traffic import Receipt, RewardRequest, RewardStatus
-from ..store import units
+from ..schemas.ids import refuse_lost_ids
+from ..schemas.traffic import Receipt, RewardRequest
+from ..store.layout import NO_ARM
+from ..store.rewards import FULL
+from .broadcasting import MOST_CREDITS_OF_A_SMALL_BATCH, Broadcaster
+from .crediting import NOW, STATUSES, Addressed, Creditor, Reward, address, too_many_events
 from .experiments import LiveExperiment, LiveMetric
-from .hashing import event_digest, unit_key
+from .hashing import event_digest
 from .served import CatchUp, ServedExperiments
 
-STATUSES: dict[int, RewardStatus] = {  # the best first
-    units.RECORDED: "recorded",
-    units.DUPLICATE: "duplicate",
-    units.LATE: "late",
-    units.UNASSIGNED: "unassigned",
-}
-MOST_WAITING = 100_000  # one reward is a credit in each experiment that has its metric
-MOST_SENDERS_PAST_LIMIT = 8
+ID_FIELDS = "user_id", "session_id", "cluster_id", "assignment_id"
+LARGEST_VALUE = 1e18  # far above any max, and so small that no sum of such values overflows
 
 
 class Rewarder:
-    def __init__(self, redis: RedisClient, served: ServedExperiments, catch_up: CatchUp) -> None:
-        self._redis = redis
-        self._served, self._catch_up = served, catch_up
+    def __init__(
+        self,
+        redis: RedisClient,
+        served: ServedExperiments,
+        catch_up: CatchUp,
+        unmatched: Counter[str],
+    ) -> None:
+        """`unmatched` counts, by metric, the rewards to all experiments that reach nobody."""
+        self._served = served
+        self._creditor = Creditor(redis, served, catch_up)
         self._batcher = Batcher(self._credit_together, gathers=True)
-        self._senders_past_limit = 0
+        self._broadcaster = Broadcaster(served, self._creditor, unmatched)
 
-    def reward(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
-        """While there is room it queues at once, so a batch's items share their calls."""
+    def reward(
+        self, request: RewardRequest, from_server: bool, bulk: bool = False
+    ) -> Awaitable[Receipt]:
+        """Refuses or queues at once, so a batch's items share their calls."""
         if (name := request.get("experiment")) is None:
-            return self._reward_in_all(request, from_server)
+            return self._reward_in_all(request, from_server, bulk)
         experiment = self._served.find(name)
         metric = experiment.metric(request.get("metric"))
-        event, value = _amount(metric, request, from_server)
-        unit = _unit(experiment, request, named=True)
-        if unit is None:
+        reward = _checked(experiment, metric, request, from_server)
+        if (addressed := address(experiment, reward, named=True)) is None:
+            refuse_lost_ids(request, [experiment.id_field])
             ids = " or ".join(filter(None, [experiment.id_field, "assignment_id"]))
             raise InvalidError(f"A reward for '{name}' needs its {ids}.")
-        reward = units.pack_reward(unit, event, value, True)
-        return self._batcher.submit(metric, (reward, experiment.login(request)))
+        return self._batcher.submit(metric, addressed)
 
-    def _reward_in_all(self, request: RewardRequest, from_server: bool) -> Awaitable[Receipt]:
+    def is_bulk(self, batch: Iterable[RewardRequest]) -> bool:
+        """Whether others should not wait behind it. If there is no room, all of it is refused."""
+        metrics = [each.get("metric") for each in batch if each.get("experiment") is None]
+        credits = sum(len(self._served.with_metric(metric)) for metric in metrics if metric)
+        if credits <= MOST_CREDITS_OF_A_SMALL_BATCH:
+            return False
+        self._broadcaster.require_room(bulk=True)
+        return True
+
+    def _reward_in_all(
+        self, request: RewardRequest, from_server: bool, bulk: bool
+    ) -> Awaitable[Receipt]:
         if (metric := request.get("metric")) is None:
             raise InvalidError("A reward needs an experiment, a metric or both.")
-        if not any(map(request.get, ("user_id", "session_id", "cluster_id", "assignment_id"))):
+        if not any(map(request.get, ID_FIELDS)):
+            refuse_lost_ids(request, ID_FIELDS)
             raise InvalidError("A reward needs a user_id, session_id, cluster_id or assignment_id.")
         if not (experiments := self._served.with_metric(metric)):
-            return _combined([])
-        event, value = _amount(experiments[0].metric(metric), request, from_server)  # they agree
-
-        def queue() -> Awaitable[Receipt]:
-            pending = []
-            for experiment in experiments:
-                if unit := _unit(experiment, request, named=False):
-                    item = units.pack_reward(unit, event, value, False), experiment.login(request)
-                    pending.append(self._batcher.submit(experiment.metrics[metric], item))
-            return _combined(pending)
-
-        if self._batcher.waiting + len(experiments) <= MOST_WAITING:
-            return queue()
-        return self._one_at_a_time(queue)
-
-    async def _one_at_a_time(self, queue: Callable[[], Awaitable[Receipt]]) -> Receipt:
-        """Queues when awaited. A batch awaits its items in turn, so it keeps its place for all."""
-        if self._senders_past_limit >= MOST_SENDERS_PAST_LIMIT:
-            raise UnavailableError(f"Over {MOST_WAITING:,} credits are waiting")
-        self._senders_past_limit += 1
-        try:
-            return await queue()
-        finally:
-            self._senders_past_limit -= 1
+            return self._broadcaster.to_nobody()
+        first = experiments[0]  # they agree on what the metric takes
+        reward = _checked(first, first.metric(metric), request, from_server)
+        return self._broadcaster.send(reward, metric, bulk)
 
     async def _credit_together(
-        self, metric: LiveMetric, items: list[tuple[bytes, units.Login | None]]
-    ) -> list[Receipt]:
-        rewards = [reward for reward, _ in items]
-        with suppress(StoreError, NotFoundError):
-            experiment = self._served.find(metric.experiment)
-            if logins := [login for _, login in items if login]:
-                await units.link_logins(self._redis, experiment.keys, logins)
-            for _ in range(ATTEMPTS):
-                if receipts := await self._credit(experiment, metric.definition, rewards):
-                    return receipts
-                await self._catch_up(experiment)
-                experiment = self._served.find(metric.experiment)
-        raise UnavailableError
+        self, metric: LiveMetric, items: list[Addressed]
+    ) -> list[Receipt | InvalidError]:
+        credits, arms = await self._creditor.credit(metric, items)
 
-    async def _credit(
-        self, experiment: LiveExperiment, metric: Metric, rewards: Sequence[bytes]
-    ) -> list[Receipt] | None:
-        record = experiment.record
-        current = record.metrics.get(metric.name)
-        if current is None or current.rules != metric.rules:
-            raise UnavailableError(f"'{experiment.name}' has just changed")
-        stored = units.StoredMetric(
-            record.metric_index(metric.name),
-            current.kind,
-            current.max or 1,
-            record.definition.window,
-        )
-        credits = await units.credit(self._redis, experiment.keys, record.revision, stored, rewards)
-        if credits is None:
-            return None
-        experiment.note_activity()
-        receipts = {credit: _receipt(experiment, *credit) for credit in set(credits)}
+        def receipt(outcome: int, arm: int) -> Receipt | InvalidError:
+            if outcome == FULL:
+                return too_many_events(metric.name)
+            credited = {} if arm == NO_ARM else {metric.experiment: arms[arm]}
+            return {"status": STATUSES[outcome], "arms": credited}
+
+        receipts = {credit: receipt(*credit) for credit in set(credits)}
         return [receipts[credit] for credit in credits]
 
 
-def _receipt(experiment: LiveExperiment, outcome: int, arm: int) -> Receipt:
-    arms = {} if arm == units.NO_ARM else {experiment.name: experiment.record.arms[arm]}
-    return {"status": STATUSES[outcome], "arms": arms}
-
-
-async def _combined(pending: list[asyncio.Future[Receipt]]) -> Receipt:
-    try:
-        receipts = [await each for each in pending]
-    except UnavailableError:
-        await asyncio.gather(*pending, return_exceptions=True)  # or asyncio would log each
-        raise
-    statuses = {receipt["status"] for receipt in receipts}
-    return {
-        "status": next((each for each in STATUSES.values() if each in statuses), "unassigned"),
-        "arms": {name: arm for receipt in receipts for name, arm in receipt["arms"].items()},
-    }
-
-
-def _unit(experiment: LiveExperiment, request: RewardRequest, named: bool) -> bytes | None:
-    """An assignment_id names a unit of one experiment, so a reward to all prefers other ids."""
-    unit_id = experiment.unit_id(request)
-    assignment_id = request.get("assignment_id")
-    if assignment_id and (named or experiment.slot_length or unit_id is None):
-        return bytes.fromhex(assignment_id)
-    return None if unit_id is None else unit_key(experiment.name, unit_id)
-
-
-def _amount(metric: LiveMetric, request: RewardRequest, from_server: bool) -> tuple[bytes, float]:
-    """The reward's event digest and value, if the metric allows them."""
+def _checked(
+    experiment: LiveExperiment, metric: LiveMetric, request: RewardRequest, from_server: bool
+) -> Reward:
     if metric.server_only and not from_server:
         raise ServerOnlyError(f"A reward on '{metric.name}'")
+    at = _time_of(experiment, request) if "at" in request or "ago" in request else NOW
     value = request.get("value")
     if not metric.is_sum:
         if value not in (None, 0, 1):
             raise InvalidError(f"'{metric.name}' is a binary metric, so value must be 1 or 0.")
-        return b"", 1.0 if value is None else value
-    if value is None or (event_id := request.get("event_id")) is None:
+        return request, b"", 1.0 if value is None else value, at
+    if value is None or not (event_id := request.get("event_id")):
+        refuse_lost_ids(request, ["event_id"])
         raise InvalidError(f"'{metric.name}' is a sum, so a reward needs a value and an event_id.")
+    if value < 0 and not from_server:
+        raise ServerOnlyError("A refund")
     # Rounded, because the square of a much smaller value would underflow to 0.
-    return event_digest(event_id), round(value, 9)
+    value = round(max(-LARGEST_VALUE, min(value, LARGEST_VALUE)), 9)
+    return request, event_digest(event_id), value, at
+
+
+def _time_of(experiment: LiveExperiment, request: RewardRequest) -> float:
+    at, ago = request.get("at"), request.get("ago")
+    if ago is None:
+        return NOW if at is None else at
+    if at is not None:
+        raise InvalidError("A reward takes at or ago, not both.")
+    return experiment.now() - ago

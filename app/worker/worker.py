@@ -55,7 +55,9 @@ class Worker:
         self.losses = LossWatch(catalog)
         self._follower = follower = Follower(catalog, served, self.losses)
         self.assigner = Assigner(redis, served, follower.catch_up, self.measurements.degraded)
-        self.rewarder = Rewarder(redis, served, follower.catch_up)
+        self.rewarder = Rewarder(
+            redis, served, follower.catch_up, self.measurements.unmatched_rewards
+        )
         self.reporter = Reporter(catalog, follower.catch_up_by_name)
         self._file = ConfigFile(config_path, catalog) if config_path else None
         self.readiness = Startup(catalog, self._file)

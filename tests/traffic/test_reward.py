@@ -138,7 +138,7 @@ def test_a_batch_answers_in_order_and_a_bad_item_fails_alone(service):
     good = {"experiment": "batch", "user_id": "u1"}
     answers = service.batch("/reward", [good | {"value": -1}, good, good, good | {"user_id": "u2"}])
     assert [answer.get("status") or answer for answer in answers] == [
-        {"detail": "value must be 0 or more."},
+        {"detail": "'conversion' is a binary metric, so value must be 1 or 0."},
         "recorded",
         "duplicate",
         "unassigned",

@@ -1,24 +1,27 @@
 #!lua
 -- Look units up, and enrol and count the new ones that come with an arm.
--- KEYS: head, plan, the unit tables, then each unit's hash (two if units expire).
--- Returns each unit with its standing, arm and probability; nil if the period is not current.
+-- More KEYS: the unit tables, then each unit's hash (two if units expire).
+-- Answers with each unit, its state, arm and probability; nil if the period is not current.
 
-local head, plan = KEYS[1], KEYS[2]
-local period, tables, lifetime, draws = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
+local header, cell_weights = unpack(KEYS, 1, 2)
+local period, table_count, lifetime, draws = unpack(ARGV)
+table_count, lifetime = tonumber(table_count), tonumber(lifetime)
+
 local DRAW, DRAW_SIZE = '<c8I4', 12 -- unit, and its choice: the arm, then the segment bits
-local ANSWER, ABSENT, NEW, RETURNING = '<BHd', 0, 1, 2 -- after the unit
+local ANSWER, ABSENT, NEW, RETURNING, KEPT_OUT = '<BHd', 0, 1, 2, 3 -- after the unit
 local NOT_ENROLLED = struct.pack(ANSWER, ABSENT, NO_ARM, 0)
-local ANY_PERIOD = '-1'
+local ANY_PERIOD, FIRST_TABLE = '-1', 3
 
-local current = redis.call('HMGET', head, 'period', 'first_cell', 'first_unit_at')
-if current[1] ~= period and period ~= ANY_PERIOD then return false end
+local current_period, first_cell, first_unit_at, writes =
+  unpack(redis.call('HMGET', header, 'period', 'first_cell', 'first_unit_at', 'writes'))
+if current_period ~= period and period ~= ANY_PERIOD then return false end
 
-local now, first_cell = clock(), tonumber(current[2])
+local now = clock()
 local sets, newest, expiry = 1, 0, nil
 if lifetime > 0 then sets, newest, expiry = 2, generation_at(now, lifetime) end
 
 local returning = memo(function(cell)
-  local weight, arm = plan_of(plan, cell)
+  local weight, arm = weights_of(cell_weights, cell)
   return struct.pack(ANSWER, RETURNING, arm, weight)
 end)
 
@@ -29,26 +32,28 @@ local cohorts = memo(function(choice)
   return {
     arm = arm, segments = segments, units = 0,
     record = struct.pack(UNIT, cell, math.floor(now * 100), segments, 0),
-    answer = struct.pack(ANSWER, NEW, arm, (plan_of(plan, cell))),
+    answer = struct.pack(ANSWER, NEW, arm, (weights_of(cell_weights, cell))),
   }
 end)
 
-local answers, redirections = {}, {}
+local answers = {}
 for index = 0, #draws / DRAW_SIZE - 1 do
   local unit, choice = struct.unpack(DRAW, draws, index * DRAW_SIZE + 1)
-  local hashes = 3 + tables + index * sets
-  local hash, answer = KEYS[hashes + newest], NOT_ENROLLED
-  local record = redis.call('HGET', hash, unit)
-    or (expiry and redis.call('HGET', KEYS[hashes + 1 - newest], unit))
-  if record and #record == ALIAS_SIZE then
-    redirections[#redirections + 1] = struct.pack(REDIRECTION, index, record)
-  elseif record then
-    answer = returning[struct.unpack(UNIT_CELL, record)]
-  elseif choice % 65536 ~= NO_ARM then
-    local cohort = cohorts[choice]
-    redis.call('HSET', hash, unit, cohort.record)
-    if expiry then redis.call('EXPIREAT', hash, expiry, 'NX') end
-    answer, cohort.units = cohort.answer, cohort.units + 1
+  local place = FIRST_TABLE + table_count + index * sets
+  local record, answer = find_record(unit, place, sets), NOT_ENROLLED
+  if not record then
+    if choice % 65536 ~= NO_ARM then
+      local cohort, hash = cohorts[choice], KEYS[place + newest]
+      redis.call('HSET', hash, unit, cohort.record)
+      if expiry then redis.call('EXPIREAT', hash, expiry, 'NX') end
+      answer, cohort.units = cohort.answer, cohort.units + 1
+    end
+  elseif #record > KEY_SIZE then
+    answer = returning[struct.unpack(UNIT, record)]
+  elseif record == BARRED then
+    answer = struct.pack(ANSWER, KEPT_OUT, NO_ARM, 0)
+  else
+    redirect(index, record)
   end
   answers[2 * index + 1], answers[2 * index + 2] = unit, answer
 end
@@ -57,12 +62,15 @@ local added = memo(function() return {} end) -- by table, then by arm
 local function count(table_index, arm, units)
   added[table_index][arm] = (added[table_index][arm] or 0) + units
 end
-for _, cohort in pairs(cohorts) do for_each_table(cohort.segments, count, cohort.arm, cohort.units) end
+for _, cohort in pairs(cohorts) do
+  for_each_table(cohort.segments, count, cohort.arm, cohort.units)
+end
 for table_index, arms in pairs(added) do
   for arm, units in pairs(arms) do
-    redis.call('BITFIELD', KEYS[3 + table_index], 'INCRBY', 'i64', '#' .. first_cell + arm, units)
-    if table_index == 0 then redis.call('HINCRBY', head, 'units:' .. arm, units) end
+    local unit_table = KEYS[FIRST_TABLE + table_index]
+    redis.call('BITFIELD', unit_table, 'INCRBY', 'i64', '#' .. first_cell + arm, units)
+    if table_index == 0 then redis.call('HINCRBY', header, 'units:' .. arm, units) end
   end
 end
-if next(cohorts) and not current[3] then redis.call('HSET', head, 'first_unit_at', now) end
-return table.concat(answers) .. table.concat(redirections)
+if next(cohorts) and not first_unit_at then redis.call('HSET', header, 'first_unit_at', now) end
+return reply(header, writes, next(cohorts), answers)

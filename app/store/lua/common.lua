@@ -1,10 +1,13 @@
--- Put in front of every script. layout.py reads the same formats.
+-- Put in front of every script. layout.py has the same formats.
 
+local PERIOD, PERIOD_SIZE = '<dIIB', 17 -- start, first cell, revision, whether all see one arm
+local WEIGHTS, WEIGHTS_SIZE = '<dHHB', 13 -- weight, arm, listed-metric bits, whether it is listed
+local REWARDS, REWARDS_SIZE = '<ddddd', 40 -- conversions, total, squares, delays, squared delays
 local UNIT = '<I4I5HH' -- cell, enrolment time in 1/100 s, segment bits, converted-metric bits
-local UNIT_CELL = '<I4'
-local PLAN, PLAN_SIZE = '<dHHB', 13 -- weight, arm, listed-metric bits, whether the arm is listed
-local ALIAS_SIZE = 8 -- a record of this size is the key of the unit that its id is a name for
-local REDIRECTION = '<Hc8' -- after the answers, for each item that met one: its index, that unit
+local TOTAL = '<d' -- what a unit counts for on a sum
+local KEY_SIZE = 8 -- a record of this size is an alias: the key of the unit that its id names
+local BARRED = 'withdraw' -- an alias to this key, which is never a unit's, keeps its id out
+local IN_TWO_ARMS = '2' -- after a unit's key, in a hash of claims: its person has been tallied
 local NO_ARM = 65535
 
 -- Globals are slow to reach, and these are used for every item.
@@ -15,7 +18,7 @@ local function clock()
   return tonumber(time[1]) + tonumber(time[2]) / 1e6
 end
 
--- A table that computes each entry when it is first asked for.
+-- A table that computes each value when it is first asked for.
 local function memo(compute)
   return setmetatable({}, { __index = function(known, key)
     local value = compute(key)
@@ -25,13 +28,30 @@ local function memo(compute)
 end
 
 -- A cell's weight, arm and metrics.
-local function plan_of(plan_key, cell)
-  local offset = cell * PLAN_SIZE
-  return struct.unpack(PLAN, redis.call('GETRANGE', plan_key, offset, offset + PLAN_SIZE - 1))
+local function weights_of(cell_weights, cell)
+  local offset = cell * WEIGHTS_SIZE
+  local stored = redis.call('GETRANGE', cell_weights, offset, offset + WEIGHTS_SIZE - 1)
+  return struct.unpack(WEIGHTS, stored)
 end
 
--- Units that expire alternate between two sets of hashes, a generation at a time. A set is gone
--- one second before its next turn, and its youngest unit is then a whole lifetime old.
+local function is_alias(record)
+  return record and #record == KEY_SIZE and record ~= BARRED
+end
+
+-- A unit's record, and where in KEYS its hash is. A unit that expires may be in either of two.
+local function find_record(unit, place, sets)
+  local record = redis.call('HGET', KEYS[place], unit)
+  if record or sets == 1 then return record, place end
+  return redis.call('HGET', KEYS[place + 1], unit), place + 1
+end
+
+-- In a hash of events, this field has the unit's total. Its other fields start with it.
+local function total_field(unit, metric)
+  return unit .. string.char(metric)
+end
+
+-- What expires alternates between two sets of hashes, a generation at a time. A set is gone one
+-- second before its next turn, and its youngest field is then a whole lifetime old.
 local function generation_at(time, lifetime)
   local span = lifetime + 1
   local generation = math.floor(time / span)

@@ -1,12 +1,13 @@
 #!lua flags=allow-oom
--- Erase a unit's record and events. The tables keep what it added to them.
--- KEYS: pairs of its hash of units and its hash of events. Returns whether there was a record.
+-- Erase a unit's record, and its events from one slice of their hash. The tables keep its counts.
+-- Returns whether there was a record, and where the next slice starts: 0 after the last.
 
-local unit, found = ARGV[1], 0
-for index = 1, #KEYS, 2 do
-  found = math.max(found, redis.call('HDEL', KEYS[index], unit))
-  for _, field in ipairs(redis.call('HKEYS', KEYS[index + 1])) do
-    if field:sub(1, #unit) == unit then redis.call('HDEL', KEYS[index + 1], field) end
-  end
+local units, events = unpack(KEYS)
+local unit, cursor, slice_size = unpack(ARGV)
+
+local found = cursor == '0' and redis.call('HDEL', units, unit) or 0
+local next_cursor, fields = unpack(redis.call('HSCAN', events, cursor, 'COUNT', slice_size))
+for index = 1, #fields, 2 do
+  if fields[index]:sub(1, KEY_SIZE) == unit then redis.call('HDEL', events, fields[index]) end
 end
-return found
+return { found, next_cursor }

@@ -1,130 +1,120 @@
 #!lua
 -- Credit rewards on one metric to the cells in which their units were enrolled.
--- KEYS: head, plan, the metric's tables, then for each reward its unit's hash (two if units
--- expire) and, for a sum, as many hashes of events.
--- Returns a status and an arm for each reward; nil if the caller's config is not current, since
--- it may then not know every arm and segment.
+-- More KEYS: the metric's tables; for each reward, its unit's hash (two if units expire) and, for
+-- a sum, as many hashes of events; then, in a switchback, two hashes of clusters' events for each.
+-- Answers with a status and an arm for each; nil if the caller's config is not current, since it
+-- may then not know every arm and segment.
 
-local head, plan = KEYS[1], KEYS[2]
-local metric, is_sum, most = tonumber(ARGV[1]), ARGV[2] == 'sum', tonumber(ARGV[3])
-local window, tables, lifetime = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
-local revision, rewards = ARGV[7], ARGV[8]
-local REWARD, REWARD_SIZE = '<c8c8dB', 25 -- unit, event, value, whether it named the experiment
-local CELL, CELL_SIZE = '<ddddd', 40 -- conversions, total, squares, delays, squared delays
-local CELLS = 2 ^ 32
-local ANSWER, RECORDED, DUPLICATE, LATE, UNASSIGNED = '<BH', 0, 1, 2, 3
+local header, cell_weights = unpack(KEYS, 1, 2)
+local revision, rules, table_count, lifetime, rewards = unpack(ARGV)
 
-if redis.call('HGET', head, 'revision') ~= revision then return false end
+local RULES = '<BBdddddd'
+local metric, kind, event_max, unit_max, most_events, window, grace, cluster_memory =
+  struct.unpack(RULES, rules)
+local REWARD, REWARD_SIZE = '<c8c8c8ddB', 41 -- unit, event, cluster's event, value, time, address
+local NAMED, TO_ALL, TO_ALL_ADMITTED = 0, 1, 2
+local ANSWER, RECORDED, DUPLICATE, LATE, EARLY, UNASSIGNED, KEPT_OUT, FULL = '<BH', 0, 1, 2, 3, 4, 5, 6
+local FIRST_TABLE, SUM, CLOCK_SLACK = 3, 1, 60
 
-local now, band, log = clock(), bit.band, math.log
-local sets = lifetime > 0 and 2 or 1
-local metric_bit, metric_byte = 2 ^ metric, string.char(metric)
+local current, writes = unpack(redis.call('HMGET', header, 'revision', 'writes'))
+if current ~= revision then return false end
 
-local tallies = {} -- by arm for recorded rewards, and by name for the others
-local function tally(name, amount)
-  tallies[name] = (tallies[name] or 0) + amount
-end
+local now, band, metric_bit = clock(), bit.band, 2 ^ metric
+local sets, is_sum = lifetime == '0' and 1 or 2, kind == SUM
+local changes, tallies = memo(no_change), {} -- by cohort; by name, or by arm for recorded rewards
+local function tally(name) tallies[name] = (tallies[name] or 0) + 1 end
 
 -- The arm of each cell, or false if the metric was not listed in its period.
 local arms = memo(function(cell)
-  local _, arm, covered = plan_of(plan, cell)
-  return band(covered, metric_bit) ~= 0 and arm
+  local _, arm, listed = weights_of(cell_weights, cell)
+  return band(listed, metric_bit) ~= 0 and arm
 end)
 
--- Units with the same cell and segments are added up first: as in CELL, then their rewards' count.
-local cohorts = memo(function() return { 0, 0, 0, 0, 0, 0 } end)
-
--- Add an event of a sum to its unit's total. Returns the total before it.
-local function note_event(hash_index, unit, event, value)
-  local events, total_field = KEYS[hash_index + sets], unit .. metric_byte
-  local stored = redis.call('HGET', events, total_field)
-  local before = stored and struct.unpack('<d', stored) or 0
-  redis.call('HSET', events, total_field, struct.pack('<d', before + value), total_field .. event, '')
-  if lifetime > 0 then
-    redis.call('PEXPIREAT', events, redis.call('PEXPIRETIME', KEYS[hash_index]))
-  end
-  return before
+local function add_event(place, unit, event, value, change, delay)
+  local events, field = KEYS[place + sets], total_field(unit, metric)
+  local sum = read_sum(events, field)
+  -- Refunds have room of their own, so that a unit which is full can still be put right.
+  if sum.events >= (value < 0 and 2 or 1) * most_events then return FULL end
+  local before, capped_before = sum.total, capped_amount(sum)
+  if add_to_sum(sum, value, event_max, unit_max) then tally('capped') end
+  write_sum(events, field, sum, event)
+  if sets == 2 then redis.call('PEXPIREAT', events, redis.call('PEXPIRETIME', KEYS[place])) end
+  move_total(change, before, sum.total, delay)
+  change.capped = change.capped + (capped_amount(sum) - capped_before)
+  return RECORDED
 end
 
-local function credit(hash_index, record, unit, event, value)
+local function credit(place, record, unit, event, value, time)
   local cell, enrolled_at, segments, converted = struct.unpack(UNIT, record)
-  local arm = arms[cell]
-  if not arm then return UNASSIGNED, NO_ARM end
-  if is_sum then
-    local field = unit .. metric_byte .. event
-    if redis.call('HEXISTS', KEYS[hash_index + sets], field) == 1 then return DUPLICATE, arm end
-  elseif band(converted, metric_bit) ~= 0 then
-    return DUPLICATE, arm
-  end
-  local age = now - enrolled_at / 100
-  if age > window then return LATE, arm end
-  if value > most then
-    value = most
-    tally('capped', 1)
-  end
+  local arm, entered = arms[cell], enrolled_at / 100
+  if not arm then return KEPT_OUT, NO_ARM end
+  if band(converted, metric_bit) ~= 0 or is_sum
+    and redis.call('HEXISTS', KEYS[place + sets], total_field(unit, metric) .. event) == 1
+  then return DUPLICATE, arm end
+  if time < entered - CLOCK_SLACK then return EARLY, arm end
+  local age = (time < now and time or now) - entered
+  if age > window or now - entered > window + grace then return LATE, arm end
 
-  local before = is_sum and note_event(hash_index, unit, event, value) or 0
-  if value == 0 then return RECORDED, arm end
-  if not is_sum then
+  local delay = age > 0 and math.log(1 + 24 * age / window) or 0 -- as stats/speed_guard.py has it
+  if is_sum then
+    return add_event(place, unit, event, value, changes[cohort_of(cell, segments)], delay), arm
+  elseif value > 0 then
     local marked = struct.pack(UNIT, cell, enrolled_at, segments, converted + metric_bit)
-    redis.call('HSET', KEYS[hash_index], unit, marked)
-  end
-  local sums = cohorts[segments * CELLS + cell]
-  sums[2], sums[3], sums[6] = sums[2] + value, sums[3] + value * (2 * before + value), sums[6] + 1
-  if before == 0 then
-    local delay = age > 0 and log(1 + 24 * age / window) or 0 -- as stats/speed_guard.py has it
-    sums[1], sums[4], sums[5] = sums[1] + 1, sums[4] + delay, sums[5] + delay * delay
+    redis.call('HSET', KEYS[place], unit, marked)
+    move_total(changes[cohort_of(cell, segments)], 0, 1, delay)
   end
   return RECORDED, arm
 end
 
-local packed = memo(function(both) return struct.pack(ANSWER, both % 4, math.floor(both / 4)) end)
-local answers, redirections = {}, {}
-local keys_each = is_sum and 2 * sets or sets
-for index = 0, #rewards / REWARD_SIZE - 1 do
-  local unit, event, value, named = struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
-  local hash_index = 3 + tables + index * keys_each
-  local record = redis.call('HGET', KEYS[hash_index], unit)
-  if not record and sets == 2 then
-    hash_index = hash_index + 1
-    record = redis.call('HGET', KEYS[hash_index], unit)
+local function tally_outcome(status, arm, address, record)
+  if status == RECORDED then tally(arm)
+  elseif status == LATE then tally('late')
+  elseif status == EARLY then tally('early') end
+  if address == NAMED then
+    if arm == NO_ARM and record ~= BARRED then tally('unassigned') end
+  elseif status == UNASSIGNED then
+    tally('unmatched')
+    if address == TO_ALL_ADMITTED then tally('unmatched_admitted') end
+  elseif arm ~= NO_ARM then
+    tally('matched')
   end
-  local status, arm = UNASSIGNED, NO_ARM
-  if record and #record == ALIAS_SIZE then -- it is tallied when it comes again
-    redirections[#redirections + 1] = struct.pack(REDIRECTION, index, record)
-  else
-    if record then status, arm = credit(hash_index, record, unit, event, value) end
-    if status >= LATE and value > 0 then
-      if status == LATE then tally('late', 1) elseif named == 1 then tally('unassigned', 1) end
-    end
-  end
-  answers[index + 1] = packed[arm * 4 + status]
 end
 
-local changed = memo(function() return {} end) -- by table, then by cell
-local function add(table_index, cell, sums)
-  if table_index >= tables then return end -- a segment of a config that Redis has lost
-  local totals = changed[table_index][cell]
-  if not totals then
-    local offset = cell * CELL_SIZE
-    local stored = redis.call('GETRANGE', KEYS[3 + table_index], offset, offset + CELL_SIZE - 1)
-    totals = stored == '' and { 0, 0, 0, 0, 0 } or { struct.unpack(CELL, stored) }
-    changed[table_index][cell] = totals
+local packed = memo(function(both) return struct.pack(ANSWER, both % 8, math.floor(both / 8)) end)
+local answers, count, keys_each = {}, #rewards / REWARD_SIZE, is_sum and 2 * sets or sets
+local first_hash = FIRST_TABLE + table_count
+for index = 0, count - 1 do
+  local unit, event, cluster_event, value, time, address =
+    struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
+  local record, place = find_record(unit, first_hash + index * keys_each, sets)
+  -- A switchback's retry may come in a later slot, and so for another unit.
+  local memory = cluster_memory > 0 and first_hash + count * keys_each + 2 * index
+  local credited_arm = memory and find_record(cluster_event, memory, 2)
+
+  local status, arm = UNASSIGNED, NO_ARM
+  if credited_arm then
+    status, arm = DUPLICATE, tonumber(credited_arm)
+  elseif record and #record > KEY_SIZE then
+    status, arm = credit(place, record, unit, event, value, time)
+  elseif record then
+    status = KEPT_OUT
   end
-  for field = 1, 5 do totals[field] = totals[field] + sums[field] end
-end
-for cohort, sums in pairs(cohorts) do
-  local cell = cohort % CELLS
-  for_each_table(math.floor(cohort / CELLS), add, cell, sums)
-  tally(arms[cell], sums[6])
-end
-for table_index, cells in pairs(changed) do
-  for cell, totals in pairs(cells) do
-    redis.call('SETRANGE', KEYS[3 + table_index], cell * CELL_SIZE, struct.pack(CELL, unpack(totals)))
+  if memory and status == RECORDED then
+    local newest, expiry = generation_at(now, cluster_memory)
+    redis.call('HSET', KEYS[memory + newest], cluster_event, arm)
+    redis.call('EXPIREAT', KEYS[memory + newest], expiry, 'NX')
   end
+  if status == KEPT_OUT and is_alias(record) then
+    redirect(index, record)
+  elseif value ~= 0 and status ~= FULL then
+    tally_outcome(status, arm, address, record)
+  end
+  answers[index + 1] = packed[arm * 8 + status]
 end
+
+change_tables(header, metric, FIRST_TABLE, tonumber(table_count), changes)
 for name, amount in pairs(tallies) do
   local field = tonumber(name) and 'recorded:' .. metric .. ':' .. name or name .. ':' .. metric
-  redis.call('HINCRBY', head, field, amount)
+  redis.call('HINCRBY', header, field, amount)
 end
-return table.concat(answers) .. table.concat(redirections)
+return reply(header, writes, next(tallies), answers)

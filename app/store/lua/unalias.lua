@@ -1,3 +1,10 @@
 #!lua
--- Free an id that is a name for a unit that has been forgotten. KEYS: the id's hash.
-if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('HDEL', KEYS[1], ARGV[1]) end
+-- An id names a unit that is not enrolled. Returns the key to enrol it under: that unit's, if a
+-- login has reserved it, or else the id's own, since a forgotten digest must not be stored again.
+
+local aliases, claims = unpack(KEYS)
+local alias, unit = unpack(ARGV)
+
+if redis.call('HGET', claims, unit) == alias then return unit end
+if redis.call('HGET', aliases, alias) == unit then redis.call('HDEL', aliases, alias) end
+return alias
