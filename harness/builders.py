@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from banditd.analysis.conclusions import Look
+from banditd.policies import Experiment
+from banditd.stats.intervals import pair_sums
 from banditd.stats.table import DAY, HOUR, Measure, PeriodTable
 
 REVENUE = {"name": "revenue", "kind": "sum", "max": 100}
@@ -35,10 +38,23 @@ def table(units, conversions, weights=None, ages=None, totals=None, squares=None
     )
 
 
+def look(data, live=True, weighted=True, at_end=False, end_is_planned=False, **keys):
+    """At a table whose periods all count as mature. Its arms are a, b and so on."""
+    shape = data.units[..., 0, :].shape
+    arms = list("abcdefghij"[: shape[-1]])
+    definition = Experiment(**experiment(arms=arms, **keys))
+    live, weighted = (np.broadcast_to(each, shape) for each in (live, weighted))
+    age = data.now - data.starts[0]
+    return Look(
+        definition, arms, data, data, pair_sums(data), live, weighted, age, end_is_planned, at_end
+    )
+
+
 def visit(service, name, people, rates, **fields):
-    """Enrol them, and convert each arm's share of its people exactly."""
+    """Enrol them, and convert each arm's share of its people exactly, from first to last."""
     answers = service.assign_all(name, people, **fields)
     for arm, rate in rates.items():
         own = [user for user, answer in answers.items() if answer["arm"] == arm]
-        service.reward_all(name, own[: round(rate * len(own))])
+        spread_out = np.linspace(0, len(own), round(rate * len(own)), endpoint=False)
+        service.reward_all(name, [own[int(place)] for place in spread_out])
     return answers

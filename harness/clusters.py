@@ -31,5 +31,5 @@ def cluster_winners(
     sums, named, live = 0, np.zeros(runs, bool), np.ones(2, bool)
     for period in range(len(counts.starts)):
         sums = sums + pair_sums(counts.during(slice(period, period + 1)))
-        named |= judge(pairwise_ratios(sums, measure), live, live, measure).winner
+        named |= judge(pairwise_ratios(sums, measure), live, measure, 0, 0).winner
     return named.mean()

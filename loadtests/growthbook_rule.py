@@ -25,7 +25,7 @@ class GrowthBookRule(Rule):
     def breaks(self, scenario: Scenario) -> Sequence[float]:
         return [*super().breaks(scenario), *np.arange(DAY, scenario.seconds, DAY)]
 
-    def weights(self, table: PeriodTable, live: Flags) -> Floats:
+    def weights(self, table: PeriodTable, live: Flags, stopped: Flags) -> Floats:
         if self._weights is None or live.sum() != self._live_arms:
             self._weights = np.tile(shares(live), (len(table.units), 1))
             self._live_arms = live.sum()

@@ -1,11 +1,14 @@
 """One look at an experiment: a metric, a segment and a baseline, with the counts behind them."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
+from ..config.model import time_of_end
 from ..config.parts import Metric
 from ..policies import Experiment
 from ..policies.allocation import priors_of
@@ -13,16 +16,28 @@ from ..schemas.reports import Lift
 from ..schemas.tallies import Tallies
 from ..stats import adjusted, pooled
 from ..stats.beliefs import Beliefs, BetaPriors
+from ..stats.control import over_control
 from ..stats.exposure import comparable
-from ..stats.intervals import ratios_of
+from ..stats.intervals import pair_sums
 from ..stats.speed_guard import speeds_differ, trusted
-from ..stats.table import Flags, PeriodTable, ratio
+from ..stats.table import Flags, PeriodTable
+from .conclusions import Conclusion, Look, conclude
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an experiment ended."""
+
+    at: float  # it was decided on the data that was mature by then
+    action: Literal["investigate", "ship", "keep_control"]
+    arm: str  # the one that is shipped
+    reason: str
 
 
 @dataclass(frozen=True)
 class Observations:
     name: str
-    definition: Experiment
+    definition: Experiment  # with the winner that its end shipped, if it names none itself
     status: str
     arms: list[str]  # the table's columns: all that were ever listed
     shipped: str | None
@@ -34,10 +49,14 @@ class Observations:
     listed: Flags  # (period, arm)
     diverted: Flags  # (period,): everyone saw one arm
     weights: list[float]  # of the current period
-    age: float  # the seconds since the first unit
+    first_unit_at: float | None
     guard_tripped: bool
     tallies: Tallies
     data_loss: bool
+    stopped: Mapping[str, str]  # the metric that stopped each
+    end_is_planned: bool
+    ended: Outcome | None
+    about_to_stop: frozenset[str] = frozenset()
 
     @cached_property
     def listed_arms(self) -> list[str]:
@@ -50,9 +69,46 @@ class Observations:
         retired = [name for name in stored if name not in self.listed_arms]
         return {name: stored.index(name) for name in [*self.listed_arms, *retired]}
 
+    def names(self, arms: Flags) -> list[str]:
+        return [name for name, column in self.columns.items() if arms[column]]
+
+    @property
+    def control(self) -> int:
+        return self.columns[self.definition.control_arm.name]
+
+    @cached_property
+    def stopped_arms(self) -> list[str]:
+        stopped = self.about_to_stop.union(self.stopped) - {self.arms[self.control]}
+        return [name for name in self.listed_arms if name in stopped]
+
     @cached_property
     def live(self) -> Flags:
-        return np.array([name in self.listed_arms for name in self.arms])
+        live = set(self.listed_arms).difference(self.stopped_arms)
+        return np.array([name in live for name in self.arms])
+
+    @property
+    def is_enrolling(self) -> bool:
+        return (
+            self.status == "running" and not self.definition.winner and self.definition.traffic > 0
+        )
+
+    @property
+    def ends_at(self) -> float | None:
+        return self.ended.at if self.ended else time_of_end(self.definition, self.first_unit_at)
+
+    @property
+    def as_of(self) -> float:
+        """The time by which data must be mature to count.
+
+        A planned end decides the same however late it is looked at. Any other may have been set
+        to a time in the past, which must not throw away what has been learned since.
+        """
+        now, ends_at = self.table.now, self.ends_at
+        return min(now, ends_at) if ends_at and (self.ended or self.end_is_planned) else now
+
+    @property
+    def age(self) -> float:
+        return 0 if self.first_unit_at is None else self.as_of - self.first_unit_at
 
     @property
     def exploratory(self) -> bool:
@@ -78,13 +134,32 @@ class Observations:
     def comparable(self) -> PeriodTable:
         """What lifts and verdicts are made from."""
         retired = ~self.listed & np.logical_or.accumulate(self.listed)
-        return comparable(self.table, retired | self.diverted[:, None])
+        return comparable(self.table, retired | self.diverted[:, None], self.as_of)
+
+    @cached_property
+    def look(self) -> Look:
+        return Look(
+            self.definition,
+            self.arms,
+            self.table,
+            self.comparable,
+            pair_sums(self.comparable),
+            self.live,
+            weighted=np.array(self.weights) > 0,
+            age=self.age,
+            end_is_planned=self.end_is_planned,
+            at_end=self.ends_at is not None and self.ends_at <= self.table.now,
+            data_loss=self.data_loss,
+        )
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        return conclude(self.look)
 
     def lifts(self, table: PeriodTable) -> dict[str, Lift | None]:
         """Each arm over the baseline, in some comparable periods."""
-        inverse = ratios_of(np.array(self.columns[self.baseline]), table)
-        ratios = ratio(1, [inverse.estimate, inverse.high, inverse.low], otherwise=np.inf)
-        estimate, low, high = (ratios - 1).tolist()
+        ratios = over_control(table, self.columns[self.baseline])
+        estimate, low, high = (np.array([ratios.estimate, ratios.low, ratios.high]) - 1).tolist()
         return {
             name: None
             if name == self.baseline or math.isnan(estimate[arm])

@@ -1,20 +1,27 @@
 """The report: an experiment's counts, and what they say about each arm."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..policies.allocation import shown_weights
-from ..schemas.reports import ArmReport, Checks, Curve, Report
+from ..schemas.reports import ArmReport, Checks, Curve, OtherMetric, Recommendation, Report
 from ..stats import pooled
 from ..stats.beliefs import Beliefs
 from ..stats.sample_ratio import check_sample_ratio
 from ..stats.table import Floats, Indexes, per_arm, per_period, ratio
 from .observations import Observations
+from .recommendation import recommend
 from .verdict import verdict_of
 
 
-def build_report(observed: Observations, with_curves: bool = False) -> Report:
+def build_report(
+    observed: Observations,
+    recommendation: Recommendation | None = None,
+    other_metrics: Sequence[OtherMetric] = (),
+    with_curves: bool = False,
+) -> Report:
     table = observed.table
-    sample_ratio = check_sample_ratio(table)
     return Report(
         experiment=observed.name,
         status=observed.status,
@@ -23,21 +30,49 @@ def build_report(observed: Observations, with_curves: bool = False) -> Report:
         metric=observed.metric.name,
         kind=observed.metric.kind,
         better=observed.metric.better,
+        guardrail=observed.metric.guardrail,
         segment=observed.segment,
         exploratory=observed.exploratory,
         baseline=observed.baseline,
         units=int(table.units.sum()),
         pending_units=int(table.units[~table.mature].sum()),
         arms=_arm_reports(observed, with_curves),
-        verdict=verdict_of(observed, sample_ratio),
+        other_metrics=list(other_metrics),
+        recommendation=recommendation or recommend(observed, ()),
+        verdict=verdict_of(observed),
         gain_over_even_split=_gain_over_even_split(observed),
         checks=Checks(
-            sample_ratio=sample_ratio,
+            sample_ratio=check_sample_ratio(table),
+            burst=bool(observed.conclusion.burst),
             speeds_differ=observed.speeds_differ,
             data_loss=observed.data_loss,
             **dict(observed.tallies),
         ),
     )
+
+
+def other_metric_of(observed: Observations) -> OtherMetric:
+    metric, rates, lifts = (
+        observed.metric,
+        _rates(observed.beliefs),
+        observed.lifts(observed.comparable),
+    )
+    return OtherMetric(
+        name=metric.name,
+        kind=metric.kind,
+        better=metric.better,
+        guardrail=metric.guardrail,
+        arms={
+            name: {"rate": rates.get(arm), "lift": lifts[name]}
+            for name, arm in observed.columns.items()
+        },
+    )
+
+
+def _rates(beliefs: Beliefs) -> dict[int, float]:
+    """An arm that nobody saw has only its prior, under which it would look very promising."""
+    measured = np.flatnonzero(per_arm(beliefs.table.units))
+    return _by_column(measured, beliefs.means[measured])
 
 
 def _arm_reports(observed: Observations, with_curves: bool) -> list[ArmReport]:
@@ -48,10 +83,9 @@ def _arm_reports(observed: Observations, with_curves: bool) -> list[ArmReport]:
     weights = shown_weights(observed.definition, observed.arms, observed.weights)
     lifts = observed.lifts(observed.comparable)
 
-    # An arm that nobody saw has only its prior, under which it would look very promising.
-    measured = np.flatnonzero(per_arm(beliefs.table.units))
+    rates = _rates(beliefs)
+    measured = np.array(list(rates), int)
     rivals = measured[observed.live[measured]]
-    rates = _by_column(measured, beliefs.means[measured])
     curves = (
         _curves(beliefs.among(measured)) if with_curves and beliefs.table.all_rewards > 0 else {}
     )
@@ -71,6 +105,7 @@ def _arm_reports(observed: Observations, with_curves: bool) -> list[ArmReport]:
             name=name,
             label=labels.get(name),
             retired=name not in labels,
+            stopped=observed.stopped.get(name),
             weight=weights[arm],
             units=int(units[arm]),
             conversions=int(conversions[arm]),

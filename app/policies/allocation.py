@@ -1,36 +1,78 @@
 """An experiment's next weights: the pinned shares first, and the policy for what they leave."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..config.parts import Metric
 from ..stats.beliefs import BetaPriors
-from ..stats.speed_guard import trusted
+from ..stats.sample_ratio import sample_ratio_alarms
+from ..stats.speed_guard import speeds_differ, trusted
 from ..stats.table import Flags, Floats, Measure, PeriodTable
 from . import Experiment
+from .floors import with_floors
 
 
-def next_weights(
+@dataclass(frozen=True)
+class Step:
+    """What a new period starts with, for one table or for each of a batch."""
+
+    table: PeriodTable
+    weights: Floats
+    guard_tripped: Flags
+    policy_failed: Flags  # its weights made no sense, so these are the ones that it starts with
+
+    @property
+    def sample_ratio_alarm(self) -> Flags:
+        return sample_ratio_alarms(self.table)
+
+
+def next_step(
     experiment: Experiment,
     columns: Sequence[str],
     table: PeriodTable,
     guard_tripped: Flags | bool = False,
+    stopped: Collection[str] = (),
+    end_is_planned: bool = False,
+) -> Step:
+    """A weight for each of the table's `columns`. Retired and stopped arms get 0."""
+    tripped = speeds_differ(table) | guard_tripped
+    heeded = trusted(table, tripped) if experiment.policy.heeds_speed_guard else table
+    weights = _weights(experiment, columns, heeded, stopped, end_is_planned)
+    failed = ~((weights.min(axis=-1) >= 0) & (np.abs(weights.sum(axis=-1) - 1) < 1e-6))
+    if failed.any():
+        afresh = _weights(experiment, columns, table.during(slice(0)), stopped, end_is_planned)
+        weights = np.where(failed[..., None], afresh, weights)
+    return Step(table, weights, tripped, failed)
+
+
+def _weights(
+    experiment: Experiment,
+    columns: Sequence[str],
+    table: PeriodTable,
+    stopped: Collection[str],
+    end_is_planned: bool,
 ) -> Floats:
-    """A weight for each of the table's `columns`; retired arms get 0."""
+    control = columns.index(experiment.control_arm.name)
     weights = np.zeros((*table.units.shape[:-2], len(columns)))
     unpinned = {}
     for arm in experiment.arms:
+        if arm.name in stopped and arm.name != columns[control]:
+            continue
         if arm.share is None:
             unpinned[arm.name] = columns.index(arm.name)
         else:
             weights[..., columns.index(arm.name)] = arm.share
     if unpinned:
-        if experiment.policy.heeds_speed_guard:
-            table = trusted(table, guard_tripped)
         left = 1 - weights.sum(axis=-1, keepdims=True)
-        split = experiment.policy.split(table, priors_of(experiment, columns), unpinned)
+        split = experiment.policy.split(table, priors_of(experiment, columns), unpinned, control)
+        if experiment.policy.learns:
+            arms = np.array(list(unpinned.values()))
+            split = with_floors(split, arms, control, experiment, table, end_is_planned)
         weights[..., list(unpinned.values())] = left * split
+    if stopped:  # what was theirs, if the policy has no other arm to give it to
+        weights[..., control] += np.maximum(1 - weights.sum(axis=-1), 0)
     return weights
 
 
@@ -50,6 +92,7 @@ def measure_of(experiment: Experiment, metric: Metric) -> Measure:
         binary=metric.kind == "binary",
         higher_is_better=metric.better == "higher",
         largest_reward=metric.max or 1.0,
+        grace=experiment.grace or 0,
     )
 
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -19,9 +20,14 @@ class Policy(PolicySettings):
     def heeds_speed_guard(self) -> bool:
         return False
 
+    @property
+    def confirming_share(self) -> float:
+        """What it will come to give the control, or its rivals, while nothing is proven."""
+        return 0.0
+
     @abstractmethod
     def split(
-        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int]
+        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int], control: int
     ) -> Floats:
         """Shares that add up to 1 for `arms`, which maps their names to the table's columns."""
 
@@ -43,11 +49,12 @@ class Bandit(Policy):
         """Shares that add up to 1 for the arms of `beliefs`."""
 
     def split(
-        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int]
+        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int], control: int
     ) -> Floats:
         even = np.full(len(arms), 1 / len(arms))
         rewarded = table.all_rewards > 0
         if not rewarded.any():
             return even
         beliefs = ESTIMATORS[self.estimator](table, priors).among(np.array(list(arms.values())))
-        return np.where(rewarded, (1 - self.floor) * self.weigh(beliefs) + self.floor * even, even)
+        weights = self.weigh(replace(beliefs, control=control))
+        return np.where(rewarded, (1 - self.floor) * weights + self.floor * even, even)

@@ -19,7 +19,7 @@ class Fixed(Policy):
     learns: ClassVar[bool] = False
 
     def split(
-        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int]
+        self, table: PeriodTable, priors: BetaPriors | None, arms: Mapping[str, int], control: int
     ) -> Floats:
         weights = self.weights or dict.fromkeys(arms, 1.0)
         return shares(np.array([weights[arm] for arm in arms]))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import partial
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import TypeAdapter
@@ -11,12 +11,13 @@ from ..analysis.impact import impact_of, results_of
 from ..analysis.observations import Observations
 from ..catalog.catalog import ATTEMPTS, Catalog
 from ..catalog.record import Record
+from ..config.parts import Metric
 from ..errors import InvalidError, StoreUnavailableError, no_such, quoted
 from ..schemas.impact import Impact, LeftOut, Result
-from ..schemas.reports import Summary
+from ..schemas.reports import Report, Summary
 from ..store.catalog import read_kept_results
 from .export import export_units
-from .tables import observe, read_metric
+from .survey import OtherRevisionError, Survey
 
 ResultT = TypeVar("ResultT")
 
@@ -41,9 +42,29 @@ class Reporter:
         segment: str | None = None,
         baseline: str | None = None,
     ) -> ResultT:
-        async with self._slots:
-            observed = await self._read(name, metric, segment, baseline)
-            return await asyncio.to_thread(lambda: build(observed()))
+        return await self._survey(
+            lambda survey, found: survey.compute(build, found, segment),
+            name,
+            metric,
+            segment,
+            baseline,
+        )
+
+    async def report(
+        self,
+        name: str,
+        metric: str | None = None,
+        segment: str | None = None,
+        baseline: str | None = None,
+        with_curves: bool = False,
+    ) -> Report:
+        return await self._survey(
+            lambda survey, found: survey.report(found, segment, with_curves),
+            name,
+            metric,
+            segment,
+            baseline,
+        )
 
     def export(self, name: str) -> AsyncIterator[bytes]:
         return export_units(self._catalog, name)
@@ -76,23 +97,26 @@ class Reporter:
         self._catalog.require_loaded()
         return [record for _, record in sorted(self._catalog.records.items())]
 
-    async def _read(
-        self, name: str, metric_name: str | None, segment: str | None, baseline: str | None
-    ) -> Callable[[], Observations]:
-        """The counts are unpacked by the caller, off the event loop."""
-        for _ in range(ATTEMPTS):
-            await self._catch_up(name)
-            record = self._catalog.find(name)
-            metric, definition = record.metric(metric_name), record.definition
-            if segment is not None and segment not in definition.segments:
-                raise no_such(name, "segment", segment, definition.segments)
-            if baseline is not None and baseline not in record.arms:
-                raise no_such(name, "arm", baseline, record.arms)
-            counts = await read_metric(self._catalog.redis, record, metric, segment)
-            if counts.header.revision == record.revision:
-                baseline = baseline or definition.control_arm.name
+    async def _survey(
+        self,
+        ask: Callable[[Survey, Metric], Awaitable[ResultT]],
+        name: str,
+        metric_name: str | None,
+        segment: str | None,
+        baseline: str | None,
+    ) -> ResultT:
+        async with self._slots:
+            for _ in range(ATTEMPTS):
+                await self._catch_up(name)
+                record = self._catalog.find(name)
+                metric, definition = record.metric(metric_name), record.definition
+                if segment is not None and segment not in definition.segments:
+                    raise no_such(name, "segment", segment, definition.segments)
+                if baseline is not None and baseline not in record.arms:
+                    raise no_such(name, "arm", baseline, record.arms)
                 lost = self._catalog.has_lost_data(name)
-                return partial(observe, record, metric, segment, baseline, counts, lost)
+                with suppress(OtherRevisionError):
+                    return await ask(Survey(self._catalog.redis, record, lost, baseline), metric)
         raise StoreUnavailableError(f"the stored periods of {name} do not match its config")
 
 
@@ -103,7 +127,7 @@ def _summary(record: Record) -> Summary:
         owner=record.owner,
         description=definition.description,
         status=record.status,
-        winner=definition.winner,
+        winner=record.winner,
         policy=definition.policy.name,
         unit=definition.unit,
         arms=record.arms,

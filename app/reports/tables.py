@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..analysis.observations import Observations
+from ..analysis.observations import Observations, Outcome
 from ..catalog.record import Record
 from ..config.parts import Metric
 from ..policies.allocation import measure_of
@@ -39,14 +39,14 @@ def period_table(record: Record, metric: Metric, counts: Counts) -> PeriodTable:
 def observe(
     record: Record, metric: Metric, segment: str | None, baseline: str, counts: Counts, lost: bool
 ) -> Observations:
-    header = counts.header
+    header, decided, end = counts.header, record.decided, record.decided.ended
     return Observations(
         name=record.name,
-        definition=record.definition,
+        definition=record.definition.model_copy(update={"winner": record.winner}),
         status=record.status,
         arms=record.arms,
-        shipped=record.decided.shipped,
-        tested_control=record.decided.tested_control,
+        shipped=decided.shipped,
+        tested_control=decided.tested_control,
         metric=metric,
         segment=segment,
         baseline=baseline,
@@ -54,8 +54,11 @@ def observe(
         listed=counts.cell_weights["listed"],
         diverted=counts.periods["diverted"],
         weights=header.weights,
-        age=header.now - header.first_unit_at,
+        first_unit_at=header.first_unit_at if any(header.units) else None,
         guard_tripped=header.guard_tripped(record.metric_index(metric.name)),
         tallies=tallies_of(record, metric, counts),
         data_loss=lost,
+        stopped={arm: stop.metric for arm, stop in decided.stopped.items()},
+        end_is_planned=decided.end_is_planned,
+        ended=Outcome(end.at, end.action, end.arm, end.reason) if end else None,
     )

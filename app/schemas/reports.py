@@ -31,6 +31,7 @@ class Curve(TypedDict):
     name="green",
     label=None,
     retired=False,
+    stopped=None,
     weight=0.74,
     units=15000,
     conversions=900,
@@ -49,6 +50,7 @@ class ArmReport(BaseModel):
     name: str
     label: str | None
     retired: bool
+    stopped: str | None = Field(description="The metric whose guardrail stopped it.")
     weight: float = Field(description="Its share of new units now.")
     units: int
     conversions: int = Field(description="Units with a reward above 0.")
@@ -71,8 +73,52 @@ class Verdict(BaseModel):
     reason: str
 
 
+@example(
+    action="ship",
+    arm="green",
+    reason="green beats the control by at least 2%, and is shown to be the best arm.",
+    more_units=None,
+    more_days=None,
+)
+class Recommendation(BaseModel):
+    """What to do. It goes by the primary metric on all units, whatever the view."""
+
+    action: Literal["investigate", "ship", "keep_control", "wait"]
+    arm: str | None = None
+    reason: str
+    more_units: int | None = Field(
+        None, description="Under `wait`: a rough guess, if there is one."
+    )
+    more_days: float | None = None
+
+
+class RateAndLift(TypedDict):
+    rate: float | None
+    lift: Lift | None
+
+
+@example(
+    name="unsubscribe",
+    kind="binary",
+    better="lower",
+    guardrail=0.1,
+    arms={
+        "green": {"rate": 0.011, "lift": {"estimate": 0.02, "low": -0.2, "high": 0.3}},
+    },
+)
+class OtherMetric(BaseModel):
+    """In the report's segment, and against its baseline."""
+
+    name: str
+    kind: str
+    better: str
+    guardrail: float | None
+    arms: dict[str, RateAndLift]
+
+
 class Checks(Tallies):
     sample_ratio: SampleRatio
+    burst: bool = Field(description="The result rests on a burst that the rest contradicts.")
     speeds_differ: bool = Field(description="If so, estimates use only mature periods.")
     data_loss: bool = Field(description="Redis lost counts, and no operator has cleared that.")
 
@@ -80,17 +126,20 @@ class Checks(Tallies):
 class Report(BaseModel):
     experiment: str
     status: str
-    winner: str | None = Field(description="The arm that the config has shipped.")
+    winner: str | None = Field(description="The arm that the config, or else its end, has shipped.")
     policy: str
     metric: str
     kind: str
     better: str
+    guardrail: float | None
     segment: str | None
     exploratory: bool = Field(description="True for any view but the primary metric on all units.")
     baseline: str
     units: int
     pending_units: int = Field(description="Units of periods in which rewards can still count.")
     arms: list[ArmReport]
+    other_metrics: list[OtherMetric]
+    recommendation: Recommendation
     verdict: Verdict
     gain_over_even_split: float | None
     checks: Checks
@@ -110,6 +159,7 @@ class Summary(BaseModel):
     metrics: list[str]
     segments: list[str]
     tags: dict[str, str]
+    recommendation: Recommendation | None = Field(None, description="As last looked at, if ever.")
 
 
 @example(

@@ -3,16 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from itertools import compress
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from ..policies import Experiment
-from ..policies.allocation import measure_of, next_weights
-from ..stats.intervals import pair_sums, pairwise_ratios
-from ..stats.speed_guard import speeds_differ
+from ..policies.allocation import measure_of, next_step
 from ..stats.table import Flags, Floats, PeriodTable
-from ..stats.verdicts import judge
+from .analyst import Analyst
 from .scenario import Scenario
 from .traffic import Traffic
 
@@ -23,21 +22,32 @@ CURVE = np.linspace(0, 1, 101)[1:]  # the shares of all users at which the curve
 class Rule:
     """Sets weights as the live service would. A benchmark overrides this to add a rival's rule."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, runs: int) -> None:
         self.experiment = experiment
-        self.guard_tripped: Flags = np.array(False)
+        self.guard_tripped = np.zeros(runs, bool)
 
     def breaks(self, scenario: Scenario) -> Sequence[float]:
         """Times at which a period ends whatever the period rule says."""
         return scenario.turning_points
 
-    def weights(self, table: PeriodTable, live: Flags) -> Floats:
-        arms = self.experiment.arms
-        listed = [arm for arm, is_live in zip(arms, live, strict=True) if is_live]
-        if self.experiment.policy.heeds_speed_guard:
-            self.guard_tripped = self.guard_tripped | speeds_differ(table)
+    def weights(self, table: PeriodTable, live: Flags, stopped: Flags) -> Floats:
+        """`live` is by arm, and `stopped` by run and arm."""
+        columns = [arm.name for arm in self.experiment.arms]
+        listed = list(compress(self.experiment.arms, live))
         experiment = self.experiment.model_copy(update={"arms": listed})
-        return next_weights(experiment, [arm.name for arm in arms], table, self.guard_tripped)
+        weights = np.zeros(stopped.shape)
+        for pattern in np.unique(stopped, axis=0) if stopped.any() else stopped[:1]:
+            runs = (stopped == pattern).all(axis=-1)
+            step = next_step(
+                experiment,
+                columns,
+                table if runs.all() else table.of_runs(runs),
+                self.guard_tripped[runs],
+                stopped=list(compress(columns, pattern)),
+                end_is_planned=experiment.end is not None,
+            )
+            weights[runs], self.guard_tripped[runs] = step.weights, step.guard_tripped
+        return weights
 
 
 @dataclass
@@ -48,11 +58,79 @@ class Runs:
     regret: Floats  # against always showing the best arm
     gain: Floats  # (run, curve): over an even split, so far
     on_best_arm: Floats  # (run, curve): users so far
-    users_to_winner: Floats  # NaN if it never named one
+    units: Floats  # (run, arm)
+    stopped: Flags  # (run, arm)
+    seconds_to_winner: Floats  # NaN if it never named one
+    seconds_to_ship: Floats  # of an arm that is better than the control
+    # Whether each was ever so:
     right_winner: Flags
     wrong_winner: Flags
     any_verdict: Flags
+    right_ship: Flags
+    wrong_ship: Flags
+    keep_control: Flags
+    alarmed: Flags
     guard_tripped: Flags
+    right_ship_at_last: Flags
+
+
+class Batch:
+    """Runs that go forward together. If the experiment has an end, that is the scenario's."""
+
+    def __init__(self, rule: Rule, scenario: Scenario, runs: int, rng: np.random.Generator) -> None:
+        self._rule, self._scenario, experiment = rule, scenario, rule.experiment
+        self._measure = measure_of(experiment, experiment.primary_metric)
+        self._traffic = Traffic(scenario, self._measure, runs, rng)
+        self._metrics = {experiment.primary_metric.name: self._traffic.rewards}
+        for metric in experiment.metrics:
+            if rates := scenario.other_rates.get(metric.name):
+                self._metrics[metric.name] = self._traffic.add_metric(
+                    measure_of(experiment, metric), rates
+                )
+        self.analyst = Analyst(experiment, scenario, runs)
+        self._users, self._earnings = [0.0], [np.zeros((4, runs))]
+
+    def run_until(
+        self, until: float, on_period: Callable[[float], None] = lambda seconds: None
+    ) -> None:
+        traffic, scenario = self._traffic, self._scenario
+        breaks = [*self._rule.breaks(scenario), until]
+        while (start := traffic.now) < until:
+            live = scenario.live_at(start)
+            weights = self._rule.weights(traffic.table(), live, self.analyst.stopped)
+            end = min(traffic.next_period_end(), *(time for time in breaks if time > start))
+            units, rates = traffic.run_period(weights, end)
+            if units.any():
+                self._earnings.append(_earnings(units[:, live], rates[:, live], self._measure.sign))
+                self._users.append(self._users[-1] + units[0].sum())
+            tables = {name: traffic.table(rewards) for name, rewards in self._metrics.items()}
+            self.analyst.look(tables, live, weights)
+            on_period(end - start)
+
+    def finish(self) -> Runs:
+        analyst, value = self.analyst, self._scenario.mean_reward(self._measure)
+        last, times = analyst.take_last_look(), analyst.first_found
+        so_far = make_interp_spline(self._users, np.cumsum(self._earnings, axis=0), k=1)
+        rewards, regret, gain, on_best_arm = np.moveaxis(so_far(CURVE * self._users[-1]), 0, -1)
+        return Runs(
+            rewards=value * rewards[:, -1],
+            regret=value * regret[:, -1],
+            gain=value * gain,
+            on_best_arm=on_best_arm,
+            units=self._traffic.table().units.sum(axis=-2),
+            stopped=analyst.stopped,
+            seconds_to_winner=np.fmin(times["right_winner"], times["wrong_winner"]),
+            seconds_to_ship=times["right_ship"],
+            **{finding: ~np.isnan(time) for finding, time in times.items()},
+            alarmed=analyst.alarmed,
+            guard_tripped=self._rule.guard_tripped,
+            right_ship_at_last=last["right_ship"],
+        )
+
+
+def batch_sizes(runs: int, arms: int) -> list[int]:
+    batches = min(runs, math.ceil(runs * arms / CELLS_AT_ONCE))
+    return [len(each) for each in np.array_split(range(runs), batches)]
 
 
 def simulate(
@@ -64,51 +142,16 @@ def simulate(
     on_progress: Callable[[float], None] = lambda runs_done: None,
 ) -> Runs:
     rng = np.random.default_rng(seed)
-    batches = np.array_split(
-        range(runs), min(runs, math.ceil(runs * len(scenario.rates) / CELLS_AT_ONCE))
-    )
-    parts = [
-        _run_batch(rule(experiment), scenario, len(each), rng, on_progress) for each in batches
-    ]
+
+    def run_batch(size: int) -> Runs:
+        batch = Batch(rule(experiment, size), scenario, size, rng)
+        batch.run_until(
+            scenario.seconds, lambda seconds: on_progress(size * seconds / scenario.seconds)
+        )
+        return batch.finish()
+
+    parts = [run_batch(size) for size in batch_sizes(runs, len(scenario.rates))]
     return Runs(*(np.concatenate([getattr(p, each.name) for p in parts]) for each in fields(Runs)))
-
-
-def _run_batch(
-    rule: Rule,
-    scenario: Scenario,
-    runs: int,
-    rng: np.random.Generator,
-    on_progress: Callable[[float], None],
-) -> Runs:
-    experiment = rule.experiment
-    measure = measure_of(experiment, experiment.primary_metric)
-    traffic, analyst = Traffic(scenario, measure, runs, rng), _Analyst(experiment, scenario, runs)
-    breaks = [*rule.breaks(scenario), scenario.seconds]
-    times, earnings = [0.0], [np.zeros((4, runs))]
-    while (start := traffic.now) < scenario.seconds:
-        live = scenario.live_at(start)
-        weights = rule.weights(traffic.table(), live)
-        end = min(traffic.next_period_end(), *(time for time in breaks if time > start))
-        units, rates = traffic.run_period(weights, end)
-        earnings.append(_earnings(units[:, live], rates[:, live], measure.sign))
-        times.append(end / scenario.seconds)
-        analyst.look(traffic.table(), live, weights)
-        on_progress(runs * (end - start) / scenario.seconds)
-
-    curves = make_interp_spline(times, np.cumsum(earnings, axis=0), k=1)(CURVE)
-    rewards, regret, gain, on_best_arm = np.moveaxis(curves, 0, -1)
-    value = scenario.mean_reward(measure)
-    return Runs(
-        rewards=value * rewards[:, -1],
-        regret=value * regret[:, -1],
-        gain=value * gain,
-        on_best_arm=on_best_arm,
-        users_to_winner=analyst.users_to_winner,
-        right_winner=analyst.right_winner,
-        wrong_winner=analyst.wrong_winner,
-        any_verdict=analyst.any_verdict,
-        guard_tripped=np.broadcast_to(rule.guard_tripped, runs),
-    )
 
 
 def _earnings(units: Floats, rates: Floats, sign: float) -> Floats:
@@ -117,34 +160,3 @@ def _earnings(units: Floats, rates: Floats, sign: float) -> Floats:
     gaps = scores.max(axis=-1, keepdims=True) - scores
     above_even = scores - scores.mean(axis=-1, keepdims=True)
     return np.array([np.vecdot(units, each) for each in (rates, gaps, above_even, gaps == 0)])
-
-
-class _Analyst:
-    """Reads the verdict after every period, which is the most that anyone can peek."""
-
-    def __init__(self, experiment: Experiment, scenario: Scenario, runs: int) -> None:
-        self._scenario, self._not_before = scenario, experiment.min_duration or 0
-        self._mature_periods = 0
-        self._sums: Floats = np.zeros(())
-        self.users_to_winner = np.full(runs, np.nan)
-        self.right_winner, self.wrong_winner, self.any_verdict = np.zeros((3, runs), bool)
-
-    def look(self, table: PeriodTable, live: Flags, weights: Floats) -> None:
-        mature = int(table.mature.sum())
-        if mature > self._mature_periods:  # these never change again, so only add the new ones
-            self._sums = self._sums + pair_sums(table.during(slice(self._mature_periods, mature)))
-            self._mature_periods = mature
-        if not mature or table.now < self._not_before:
-            return
-        verdicts = judge(
-            pairwise_ratios(self._sums, table.measure), live, weights > 0, table.measure
-        )
-        scores = np.where(
-            live, table.measure.sign * self._scenario.base_rates_at(table.now), -np.inf
-        )
-        right = (scores >= scores[verdicts.arm, None]).sum(axis=-1) == 1
-        self.right_winner |= verdicts.winner & right
-        self.wrong_winner |= verdicts.winner & ~right
-        self.any_verdict |= verdicts.good_enough
-        first = verdicts.winner & np.isnan(self.users_to_winner)
-        self.users_to_winner[first] = self._scenario.users_by(table.now)

@@ -6,15 +6,29 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
-from ..stats.table import DAY, Flags, Floats, Measure
+from ..stats.table import DAY, HOUR, Flags, Floats, Measure
 
 WEEK = 7 * DAY
 
 
 @dataclass(frozen=True)
+class Surge:
+    """A launch or a sale, which multiplies the traffic and all rates for a while."""
+
+    day: float
+    hours: float
+    traffic: float = 1.0
+    rates: float = 1.0
+
+    @property
+    def times(self) -> tuple[float, float]:
+        return self.day * DAY, self.day * DAY + self.hours * HOUR
+
+
+@dataclass(frozen=True)
 class Scenario:
     rates: Sequence[float]  # each arm's chance of a reward
-    users: int  # who arrive at a steady pace
+    users: int  # who arrive at a steady pace, but for the daily cycle and any surges
     days: float
     delay: float | Sequence[float] = 0.0  # the mean of an exponential, in seconds; or one per arm
     drift: float = 0.0  # the amplitude of a weekly cycle in all rates, with a random phase
@@ -23,6 +37,9 @@ class Scenario:
     value_spread: float = 1.0  # and the sd of its logarithm
     added_on_day: Mapping[int, float] = field(default_factory=dict)  # arms that come later
     rates_from_day: Mapping[float, Sequence[float]] = field(default_factory=dict)
+    daily_cycle: float = 0.0  # the amplitude of one in the traffic
+    surges: Sequence[Surge] = ()
+    other_rates: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by metric
 
     @property
     def seconds(self) -> float:
@@ -30,7 +47,8 @@ class Scenario:
 
     @property
     def turning_points(self) -> list[float]:
-        return [day * DAY for day in (*self.added_on_day.values(), *self.rates_from_day)]
+        changes = [day * DAY for day in (*self.added_on_day.values(), *self.rates_from_day)]
+        return changes + [time for surge in self.surges for time in surge.times]
 
     def mean_reward(self, measure: Measure) -> float:
         """What a reward counts for on average, once the metric's max has capped it."""
@@ -41,7 +59,14 @@ class Scenario:
         return float(self.value * ndtr(z - spread / 2) + cap * ndtr(-z - spread / 2))
 
     def users_by(self, time: Floats | float) -> Floats:
-        return np.asarray(np.floor(self.users * (time / self.seconds)))
+        return np.asarray(np.floor(self.users * (self._load(time) / self._load(self.seconds))))
+
+    def _load(self, time: Floats | float) -> Floats:
+        """The traffic until then, in seconds of its usual pace."""
+        load = time + self.daily_cycle * DAY / np.pi * np.sin(np.pi * time / DAY) ** 2
+        for surge in self.surges:
+            load = load + (surge.traffic - 1) * (np.clip(time, *surge.times) - surge.times[0])
+        return np.asarray(load)
 
     def live_at(self, time: float) -> Flags:
         return np.array(
@@ -56,6 +81,8 @@ class Scenario:
         """Shaped (run, arm)."""
         cycle = 1 + self.drift * np.sin(2 * np.pi * (time / WEEK + phases))
         boost = 1 + self.launch_boost * np.exp(-time / DAY)
+        for surge in self.surges:
+            boost *= surge.rates if surge.times[0] <= time < surge.times[1] else 1
         return np.asarray(np.minimum(boost * cycle[:, None] * self.base_rates_at(time), 1))
 
     def share_arrived(self, youngest: Floats, oldest: Floats, window: float) -> Floats:

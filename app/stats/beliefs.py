@@ -24,6 +24,7 @@ class Beliefs:
     means: Floats  # reward per unit
     posterior: Posterior  # over scores, so the highest is best whichever way the metric points
     memory: Floats  # (..., period): how much each period still counts
+    control: int | None = None  # its column in the table, where a policy is asking
 
     def among(self, arms: Indexes) -> "Beliefs":
         return replace(

@@ -9,13 +9,13 @@ from .table import Flags, PeriodTable
 MOST_TIME_DIVERTED = 0.1  # of the window
 
 
-def comparable(table: PeriodTable, diverted: Flags) -> PeriodTable:
-    """The mature periods, with no weight on cells whose units were mostly shown something else.
+def comparable(table: PeriodTable, diverted: Flags, as_of: float) -> PeriodTable:
+    """The periods mature by `as_of`, with no weight on cells whose units saw something else.
 
     `diverted` marks the cells in whose period an arm's units saw another arm, because of a pause,
     a shipped winner or its retirement. The intervals skip a pair when either has no weight.
     """
-    mature = table.during(slice(int(table.mature.sum())))
+    mature = table.during(slice(int(replace(table, now=as_of).mature.sum())))
     window, edges = table.measure.window, np.append(table.starts, table.now)
     weights = mature.weights.copy()
     for arm in np.flatnonzero(diverted.any(axis=0)):

@@ -28,6 +28,22 @@ class Ratios:
         """Whether the first arm is better than the second, or worse by less than `margin`."""
         return self.low > 1 - margin if measure.higher_is_better else self.high < 1 + margin
 
+    def surely_worse(self, measure: Measure, margin: float = 0.0) -> Flags:
+        """Whether the first arm is worse than the second by more than `margin`."""
+        return self.high < 1 - margin if measure.higher_is_better else self.low > 1 + margin
+
+    def least_gain(self, measure: Measure) -> Floats:
+        """By how much the first arm is better at the least; negative if it may be worse."""
+        return self.low - 1 if measure.higher_is_better else 1 - self.high
+
+    def most_gain(self, measure: Measure) -> Floats:
+        return self.high - 1 if measure.higher_is_better else 1 - self.low
+
+    @property
+    def inverse(self) -> "Ratios":
+        estimate, low, high = ratio(1, [self.estimate, self.high, self.low], otherwise=np.inf)
+        return Ratios(estimate, low, high, self.information)
+
 
 def pair_sums(table: PeriodTable) -> Floats:
     """What `pairwise_ratios` needs, shaped (power, count, ..., a, b). Adds up over periods."""
@@ -41,10 +57,15 @@ def pair_sums(table: PeriodTable) -> Floats:
 
 def pairwise_ratios(sums: Floats, measure: Measure) -> Ratios:
     """Arm a over arm b, shaped (..., a, b)."""
-    return _ratios(sums, sums.mT, measure)
+    return _ratios(sums, sums.mT, measure, ALPHA)
 
 
-def ratios_of(arm: Indexes, table: PeriodTable) -> Ratios:
+def ratios_over(arm: int, sums: Floats, measure: Measure, alpha: float) -> Ratios:
+    """Each arm over `arm`: one column of `pairwise_ratios`, at another level."""
+    return _ratios(sums[..., arm], sums[..., arm, :], measure, alpha)
+
+
+def ratios_of(arm: Indexes, table: PeriodTable, alpha: Floats | float = ALPHA) -> Ratios:
     """`arm` over each arm: one row of `pairwise_ratios`, at a fraction of the cost."""
     counts = table.units, table.totals, table.squares
     only = np.eye(table.weights.shape[-1])[arm]
@@ -53,7 +74,13 @@ def ratios_of(arm: Indexes, table: PeriodTable) -> Ratios:
     )
     ours = _balanced_sums(_balance(own_weight, table.weights), own_counts)
     theirs = _balanced_sums(_balance(table.weights, own_weight), counts)
-    return _ratios(ours, theirs, table.measure)
+    return _ratios(ours, theirs, table.measure, alpha)
+
+
+def squared_reach(information: Floats, alpha: Floats | float) -> Floats:
+    """How far the interval reaches to each side, in standard deviations, squared."""
+    mixing = 1 + ratio(TIGHTEST_AT, information)
+    return np.asarray(mixing * (np.log1p(information / TIGHTEST_AT) - 2 * np.log(alpha)))
 
 
 def _balance(own_weight: Floats, other_weight: Floats) -> Floats:
@@ -91,7 +118,9 @@ class _Side:
         return ratio(self._squares2 * self._units2, self.units**2)
 
 
-def _ratios(our_sums: Floats, their_sums: Floats, measure: Measure) -> Ratios:
+def _ratios(
+    our_sums: Floats, their_sums: Floats, measure: Measure, alpha: Floats | float
+) -> Ratios:
     a, b = _Side(our_sums), _Side(their_sums)
     variance = np.maximum(
         a.variance_if_equal(b.mean) + b.variance_if_equal(a.mean),
@@ -104,8 +133,7 @@ def _ratios(our_sums: Floats, their_sums: Floats, measure: Measure) -> Ratios:
 
     ours, theirs = a.mean * (a.units + b.units) / 2, b.mean * (a.units + b.units) / 2
     information = ratio(((ours + theirs) / 2) ** 2, variance)
-    boundary = variance * (1 + ratio(TIGHTEST_AT, information))
-    boundary *= np.log1p(information / TIGHTEST_AT) - 2 * np.log(ALPHA)
+    boundary = variance * squared_reach(information, alpha)
     product = ours * theirs
     reach = 2 * product + boundary + np.sqrt(boundary * (4 * product + boundary))
     return Ratios(

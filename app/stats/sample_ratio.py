@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from .table import PeriodTable, per_arm, per_period
+from .table import Flags, Floats, PeriodTable, per_arm, per_period
 
 ALARM_AT = 1e-3
 IMBALANCES = 0.005 * 2.0 ** np.arange(10)
@@ -22,11 +22,20 @@ class SampleRatio:
 
 
 def check_sample_ratio(table: PeriodTable) -> SampleRatio:
+    p_value = float(_p_values(table))
+    return SampleRatio(p_value, alarm=p_value <= ALARM_AT)
+
+
+def sample_ratio_alarms(table: PeriodTable) -> Flags:
+    """The alarm alone, for a batch."""
+    return _p_values(table) <= ALARM_AT
+
+
+def _p_values(table: PeriodTable) -> Floats:
     entered = per_period(table.units)
     excess = per_arm(table.units) - per_arm(table.weights, entered)
     variance = per_arm(table.weights * (1 - table.weights), entered)
-    gains = np.outer(np.concatenate([excess, -excess]), IMBALANCES)
-    costs = np.outer(np.tile(variance, 2), np.expm1(IMBALANCES) - IMBALANCES)
-    log_evidence = logsumexp(gains - costs) - np.log(gains.size)
-    p_value = float(np.exp(-max(log_evidence, 0)))
-    return SampleRatio(p_value, alarm=p_value <= ALARM_AT)
+    gains = np.concatenate([excess, -excess], axis=-1)[..., None] * IMBALANCES
+    costs = np.tile(variance, 2)[..., None] * (np.expm1(IMBALANCES) - IMBALANCES)
+    log_evidence = logsumexp(gains - costs, axis=(-2, -1)) - np.log(np.prod(gains.shape[-2:]))
+    return np.asarray(np.exp(-np.maximum(log_evidence, 0)))

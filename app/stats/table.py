@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Indexes: TypeAlias = NDArray[np.intp]
+Runs: TypeAlias = Flags | tuple[int, ...]  # picks from the leading axes of a batch
 
 HOUR = 3_600.0
 DAY = 24 * HOUR
@@ -25,6 +26,7 @@ class Measure:
     binary: bool = True
     higher_is_better: bool = True
     largest_reward: float = 1.0
+    grace: float = 0.0  # how long after its window a reward may still be delivered
 
     @property
     def sign(self) -> float:
@@ -55,6 +57,9 @@ class PeriodTable:
         cells = {name: getattr(self, name)[..., periods, :] for name in ("weights", *COUNTS)}
         return replace(self, starts=self.starts[periods], ends=self.ends[periods], **cells)
 
+    def of_runs(self, runs: Runs) -> "PeriodTable":
+        return replace(self, **{name: getattr(self, name)[runs] for name in ("weights", *COUNTS)})
+
     def keeping(self, periods: Flags) -> "PeriodTable":
         """The same shape, with no counts in the other periods."""
         kept = {name: getattr(self, name) * periods[..., None] for name in COUNTS}
@@ -66,8 +71,8 @@ class PeriodTable:
 
     @property
     def mature(self) -> Flags:
-        """Periods in which every unit's window has closed."""
-        return self.ages >= self.measure.window
+        """Periods that no reward can reach any more."""
+        return self.ages >= self.measure.window + self.measure.grace
 
     @property
     def weights_moved(self) -> Flags:

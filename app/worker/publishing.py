@@ -3,7 +3,6 @@
 import asyncio
 import heapq
 import logging
-import math
 import time
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -11,12 +10,10 @@ from operator import attrgetter
 
 from ..errors import StoreUnavailableError
 from ..log_events import about
-from ..policies.allocation import next_weights
+from ..policies.allocation import next_step
 from ..redis_client.client import RedisClient
 from ..reports.tables import period_table, read_metric
 from ..stats.periods import Growth, period_length
-from ..stats.sample_ratio import check_sample_ratio
-from ..stats.speed_guard import speeds_differ
 from ..store.periods import Counts, Header, NextPeriod, open_period
 from ..traffic.experiments import LiveExperiment
 from .data_loss import LossWatch
@@ -84,24 +81,24 @@ def _next_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
     name, record, definition = experiment.name, experiment.record, experiment.definition
     table = period_table(record, definition.primary_metric, counts)
     primary = record.metric_index(definition.primary_metric.name)
-    tripped = counts.header.guard_tripped(primary)
-    if not tripped and speeds_differ(table):
-        tripped = True
+    was_tripped, decided = counts.header.guard_tripped(primary), record.decided
+    step = next_step(
+        definition, record.arms, table, was_tripped, decided.stopped, decided.end_is_planned
+    )
+    tripped, alarm = bool(step.guard_tripped), bool(step.sample_ratio_alarm)
+    if tripped and not was_tripped:
         log.warning(
             "The arms of %s convert at different speeds", name, extra=about("speed_guard", name)
         )
-    alarm = check_sample_ratio(table).alarm
     if alarm and not counts.header.sample_ratio_alarm:
         log.warning(
             "The units of %s do not match its weights", name, extra=about("sample_ratio", name)
         )
-    weights = next_weights(definition, record.arms, table, tripped)
-    if not (weights.min() >= 0 and math.isclose(weights.sum(), 1, abs_tol=1e-6)):
-        log.error("The policy of %s gave weights %s; starting afresh", name, weights)
-        weights = next_weights(definition, record.arms, table.during(slice(0)))
+    if step.policy_failed:
+        log.error("The policy of %s gave weights that make no sense; starting afresh", name)
     return NextPeriod(
         revision=record.revision,
-        weights=weights.tolist(),
+        weights=step.weights.tolist(),
         listed=[arm in experiment.listed_arms for arm in record.arms],
         diverted=record.archived or experiment.shown_to_all is not None,
         primary=primary,

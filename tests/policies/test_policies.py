@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from banditd.policies import Experiment
-from banditd.policies.allocation import next_weights
+from banditd.policies.allocation import next_step
 from harness.builders import REVENUE, experiment, table
 
 BANDITS = [
@@ -18,9 +18,12 @@ every_bandit = pytest.mark.parametrize("policy", BANDITS, ids=lambda p: "-".join
 CLEAR = {"units": [20_000] * 3, "conversions": [2000, 4000, 3000]}
 
 
-def weights(data, **keys):
+def weights(data, stopped=(), **keys):
     columns = list("abcde"[: data.units.shape[-1]])
-    return next_weights(Experiment(**experiment(**{"arms": columns, **keys})), columns, data)
+    definition = Experiment(**experiment(**{"arms": columns, **keys}))
+    step = next_step(definition, columns, data, False, stopped, definition.end is not None)
+    assert not step.policy_failed.any()
+    return step.weights
 
 
 @every_bandit

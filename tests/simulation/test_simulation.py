@@ -52,7 +52,7 @@ def test_a_best_arm_that_converts_slowly_is_still_found(monkeypatch):
     guarded = run(slow_best, policy=earn)
     assert guarded.guard_tripped.all()
     assert not guarded.wrong_winner.any()
-    monkeypatch.setattr("banditd.simulation.runs.speeds_differ", lambda table: False)
+    monkeypatch.setattr("banditd.policies.allocation.speeds_differ", lambda table: False)
     assert guarded.regret.mean() < 0.75 * run(slow_best, policy=earn).regret.mean()
 
 
@@ -84,7 +84,8 @@ def test_equal_arms_rarely_give_a_winner_despite_peeking(policy):
 
 def test_no_verdict_comes_before_min_duration():
     found = run(Scenario([0.02, 0.1], 10_000, 5), min_duration="4d", policy="fixed")
-    assert found.users_to_winner == approx(8_050, abs=60)
+    assert found.seconds_to_winner == approx(4 * DAY + HOUR / 2, abs=HOUR / 2)
+    assert found.seconds_to_ship == approx(found.seconds_to_winner)
 
 
 @pytest.mark.parametrize(("clusters", "slots"), [(10, 1), (40, 1), (10, 96)])

@@ -2,18 +2,16 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from banditd.analysis.conclusions import conclude
 from banditd.stats import adjusted, pooled
 from banditd.stats.exposure import comparable
 from banditd.stats.intervals import pair_sums, pairwise_ratios, ratios_of
 from banditd.stats.sample_ratio import check_sample_ratio
-from banditd.stats.verdicts import judge
-from harness.builders import table
+from harness.builders import look, table
 
 
-def verdict(data, live=None, weighted=None):
-    everyone = np.ones(data.units.shape[-1], bool)
-    live, weighted = (everyone if each is None else np.array(each) for each in (live, weighted))
-    found = judge(pairwise_ratios(pair_sums(data), data.measure), live, weighted, data.measure)
+def verdict(data, **keys):
+    found = conclude(look(data, **keys)).verdicts
     return (
         ("winner" if found.winner else "good_enough", int(found.arm)) if found.good_enough else None
     )
@@ -30,8 +28,14 @@ def test_the_lowest_wins_when_lower_is_better():
     assert verdict(table([20_000] * 3, [1000, 1400, 1390], higher_is_better=False)) == ("winner", 0)
 
 
-def test_of_several_that_are_good_enough_the_leader_is_named():
-    assert verdict(table([10**6] * 3, [50_000, 50_200, 50_100])) == ("good_enough", 1)
+def test_of_several_that_are_good_enough_the_control_is_named_or_else_the_leader():
+    assert verdict(table([10**6] * 3, [50_000, 50_200, 50_100])) == ("good_enough", 0)
+    assert verdict(table([10**6] * 3, [40_000, 50_200, 50_100])) == ("good_enough", 1)
+
+
+def test_the_margin_says_what_is_good_enough():
+    data = table([10**5] * 2, [5000, 5000])
+    assert (verdict(data), verdict(data, margin="10%")) == (None, ("good_enough", 0))
 
 
 def test_a_published_test_with_no_winner():
@@ -84,9 +88,9 @@ def test_intervals_cover_at_all_looks_together_under_moving_weights_and_drift(bi
 def test_periods_that_saw_other_arms_for_a_tenth_of_their_window_are_left_out():
     data = table([[9, 9]] * 5, [[1, 1]] * 5, ages=[100, 75, 60, 57, 0])
     paused_for_three_hours = np.array([[0, 0], [0, 0], [0, 0], [1, 1], [0, 0]], bool)
-    assert comparable(data, paused_for_three_hours).weights[:, 0].tolist() == [0.5, 0, 0, 0]
+    assert comparable(data, paused_for_three_hours, 0).weights[:, 0].tolist() == [0.5, 0, 0, 0]
     retired_at_last = np.array([[0, 0], [0, 0], [0, 0], [0, 0], [0, 1]], bool)
-    assert comparable(data, retired_at_last).weights.tolist() == [[0.5, 0.5], *[[0.5, 0]] * 3]
+    assert comparable(data, retired_at_last, 0).weights.tolist() == [[0.5, 0.5], *[[0.5, 0]] * 3]
 
 
 def test_beats_and_expected_loss_agree_with_random_draws():

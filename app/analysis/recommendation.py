@@ -1,0 +1,137 @@
+"""The recommendation: one action, and its reason in one sentence."""
+
+import math
+from collections.abc import Sequence
+
+from ..config.fields import format_duration
+from ..schemas.reports import Recommendation
+from ..stats.control import alpha_to_ship
+from ..stats.intervals import ratios_over
+from ..stats.table import DAY
+from .alarms import alarms_of
+from .comparisons import Comparison
+from .forecast import OUT_OF_REACH, Forecast, forecast
+from .observations import Observations
+from .wording import arm_names, at_least, listing, percent, rough_count, rough_time
+
+
+def recommend(observed: Observations, others: Sequence[Comparison]) -> Recommendation:
+    """From the primary metric on all units. `others` only add warnings to an arm that ships."""
+    found, at_end = observed.conclusion, observed.look.at_end
+    arm, control = observed.arms[int(found.arm)], observed.arms[observed.control]
+    if alarm := next(iter(alarms_of(observed).values()), None):
+        if at_end:
+            alarm = f"It ended on the control, under an alarm: {alarm.replace('The ', 'the ', 1)}"
+        return Recommendation(action="investigate", reason=alarm)
+    if found.ship:
+        reason = _proof(observed, arm) + _warnings(arm, others)
+        return Recommendation(action="ship", arm=arm, reason=f"{reason}.")
+    if arm != control:
+        reason = (
+            f"It ended without proof{_by_which_test(observed)}, and {arm} is shipped because it "
+            f"had the best rate{_warnings(arm, others)}."
+        )
+        return Recommendation(action="keep_control", reason=reason)
+    if found.keep_control or at_end:
+        return Recommendation(action="keep_control", arm=control, reason=_why_keep(observed))
+    return _wait(observed)
+
+
+def _proof(observed: Observations, arm: str) -> str:
+    look, column, measure = observed.look, observed.columns[arm], observed.table.measure
+    alpha = alpha_to_ship(len(look.arms), look.end_is_planned)
+    ratios = ratios_over(look.control, look.sums, measure, alpha)
+    least, gain = ratios.least_gain(measure)[column], measure.sign * (ratios.estimate[column] - 1)
+    if least > 0:
+        proof = f"{arm} beats the control by {at_least(least)}"
+    else:
+        proof = f"{arm} beats the control" + f" by an estimated {gain:.1%}" * (0 < gain < math.inf)
+    if look.at_end:
+        proof = f"It has ended: {proof}{_by_which_test(observed)}"
+    verdicts = observed.conclusion.verdicts
+    if look.challengers.sum() == 1 or (verdicts.winner and verdicts.arm == column):
+        return f"{proof}, and is shown to be the best arm" + " left" * bool(observed.stopped_arms)
+    return f"{proof}, though it is not shown to be the best arm"
+
+
+def _by_which_test(observed: Observations) -> str:
+    if observed.end_is_planned:
+        return " in the test for its planned end"
+    return " in the any-time test (the end was not planned before the first unit)"
+
+
+def _warnings(arm: str, others: Sequence[Comparison]) -> str:
+    losses = [
+        (f"in the segment {each.segment}" if each.segment else f"on {each.metric.name}")
+        + f" (by {at_least(each.losses[arm])})"
+        for each in others
+        if arm in each.losses
+    ]
+    return f"; but it is worse than the control {listing(losses)}" if losses else ""
+
+
+def _why_keep(observed: Observations) -> str:
+    stopped = observed.stopped_arms
+    if not observed.look.challengers.any():
+        why = f", since a guardrail stopped {arm_names(stopped)}" if stopped else ""
+        return f"Only the control is left{why}."
+    arms = "arm that is left" if stopped else "arm"
+    if observed.conclusion.keep_control:
+        margin = percent(observed.definition.negligible_loss)
+        return f"No {arms} can beat the control by more than {margin}."
+    if observed.look.too_soon:
+        return "It ended before its min_duration had passed, so nothing is proven."
+    if not observed.comparable.units.any():
+        return "It ended before any unit was mature, so nothing is proven."
+    return f"It ended without proof{_by_which_test(observed)} that any {arms} beats the control."
+
+
+def _wait(observed: Observations) -> Recommendation:
+    ahead = forecast(observed) if observed.table.units.any() else None
+    left = None if observed.ends_at is None else observed.ends_at - observed.table.now
+    ends = "" if left is None else f"; it ends in about {rough_time(left)}, and decides then"
+    if ahead is None:
+        return Recommendation(action="wait", reason=f"{_what_is_lacking(observed)}{ends}.")
+    held = (observed.definition.min_duration or 0) - observed.age
+    seconds = max(ahead.seconds, held)
+    if left is not None and observed.end_is_planned and seconds > left:
+        chance = "may well" if ahead.seconds_at_end <= left else "at this traffic is unlikely to"
+        outlook = f"the test at its planned end, in about {rough_time(left)}, {chance} show a gain"
+    elif held > ahead.seconds:
+        least = format_duration(observed.definition.min_duration or 0)
+        outlook = f"min_duration, {least}, holds any decision for about {rough_time(held)}{ends}"
+    else:
+        outlook = _outlook(observed, ahead) + ends
+    lead = f"{ahead.leader} is" if ahead.leader else "No arm is"
+    seconds = min(seconds, math.inf if left is None else left)
+    return Recommendation(
+        action="wait",
+        reason=f"{lead} ahead of the control so far, but nothing is proven yet: {outlook}.",
+        more_units=math.ceil(ahead.units) if math.isfinite(ahead.units) else None,
+        more_days=float(f"{seconds / DAY:.2g}") if math.isfinite(seconds) else None,
+    )
+
+
+def _what_is_lacking(observed: Observations) -> str:
+    if not observed.table.units.any():
+        return "No units have entered yet"
+    wait = rough_time(observed.definition.time_to_mature)
+    return (
+        "There are too few rewards to say how many more units it may take, "
+        f"and each unit needs about {wait} to mature"
+    )
+
+
+def _outlook(observed: Observations, ahead: Forecast) -> str:
+    if not ahead.units:
+        return (
+            f"the units that are still pending may settle it in about {rough_time(ahead.seconds)}"
+        )
+    if math.isinf(ahead.units):
+        return "a decision is out of reach with this traffic, margin and split"
+    units = f"about {rough_count(ahead.units)} more units"
+    if not observed.is_enrolling:
+        return f"it may take {units}, which is out of reach while none can enter"
+    if ahead.seconds > OUT_OF_REACH:
+        return f"it may take {units}, which is out of reach at this traffic"
+    return f"it may take {units}, or {rough_time(ahead.seconds)}"
