@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from ..analysis.history import build_history
 from ..analysis.impact import impact_of, results_of
 from ..analysis.observations import Observations
 from ..catalog.catalog import ATTEMPTS, Catalog
@@ -14,7 +15,7 @@ from ..catalog.record import Record
 from ..config.parts import Metric
 from ..errors import InvalidError, StoreUnavailableError, no_such, quoted
 from ..schemas.impact import Impact, LeftOut, Result
-from ..schemas.reports import Report, Summary
+from ..schemas.reports import History, Report, Summary
 from ..store.catalog import read_kept_results
 from .export import export_units
 from .survey import OtherRevisionError, Survey
@@ -65,6 +66,11 @@ class Reporter:
             segment,
             baseline,
         )
+
+    async def history(
+        self, name: str, metric: str | None, segment: str | None, baseline: str | None
+    ) -> History:
+        return await self.compute(build_history, name, metric, segment, baseline)
 
     def export(self, name: str) -> AsyncIterator[bytes]:
         return export_units(self._catalog, name)
