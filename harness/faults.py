@@ -111,6 +111,10 @@ def worker_faults(service: Banditd) -> Faults:
     return [kill_a_worker, lambda: freeze(a_worker(), 0.6)]
 
 
+def has_replicas_again(service: Banditd) -> bool:
+    return service.get("/readyz")["waits_for_replicas"]
+
+
 def run_chaos(topology: Topology, faults: int, operations: int, replicas: int = 1) -> Counter[str]:
     random.seed(1)
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
@@ -131,6 +135,8 @@ def run_chaos(topology: Topology, faults: int, operations: int, replicas: int = 
                 if done >= faults and sum(c.tally["operations"] for c in clients) >= operations:
                     break
                 fault()
+                if topology is not Topology.SINGLE:  # or the next would be a second fault at once
+                    eventually(partial(has_replicas_again, service), seconds=90)
         eventually(lambda: all(service.get("/readyz")["redis"]["well"] for _ in range(10)))
         found = audit(service, clients)
         found["faults"], found["tracebacks logged"] = done, service.log.count("Traceback")

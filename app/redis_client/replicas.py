@@ -34,16 +34,21 @@ WARNINGS: dict[State, str] = {
 
 # WAIT covers its connection's last write. A duplicate makes none, so this makes one.
 MARK = Lua(b"#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], '', 'PX', 1)")
-# The key holds the replication id under which a replica last confirmed, and expires without one.
+# Whether to wait. The key holds the replication id under which a replica last confirmed, and runs
+# out without one. A replica that has just come gets one such wait to catch up in.
 RECALL = Lua(b"""#!lua flags=allow-oom
-local key, id, confirmed, seconds, seconds_if_promoted = KEYS[1], unpack(ARGV)
+local key, lagging, id, replica, seconds, seconds_if_promoted = KEYS[1], KEYS[2], unpack(ARGV)
 local last = redis.call('GET', key)
-if confirmed == '1' then
+if replica == 'confirms' then
   if last ~= id or redis.call('TTL', key) >= 0 then redis.call('SET', key, id) end
 elseif last then
   redis.call('EXPIRE', key, last == id and seconds or seconds_if_promoted, 'NX')
 end
+if replica == 'lags' and not redis.call('SET', lagging, '', 'EX', seconds, 'GET') then
+  redis.call('SET', key, id, 'EX', seconds, 'NX')
+end
 return redis.call('EXISTS', key)""")
+FOLLOWING = re.compile(r"state=online,offset=[1-9]\d*,lag=[01]\b")  # a replica's line in INFO
 REFUSAL = re.compile(r"unknown command|not (allowed|supported)|unsupported|disabled", re.IGNORECASE)
 
 
@@ -102,20 +107,25 @@ class Replicas:
         if attached or self._required:
             state = self.outcome(await connection.exchange(self.confirmation(deadline)))
         if self._required is None and state != "wait_refused":
-            state = await self._recall(connection, confirmed=state == "confirming")
+            lags = any(map(FOLLOWING.search, info.values()))
+            replica = "confirms" if state == "confirming" else "lags" if lags else "absent"
+            state = await self._recall(connection, replica)
         self._become(state)
 
-    async def _recall(self, connection: Connection, confirmed: bool) -> State:
-        grace = SECONDS_BEFORE_ALONE, SECONDS_BEFORE_ALONE_IF_PROMOTED
-        command = "EVAL", RECALL.source, 1, self._key, self.replication_id, int(confirmed), *grace
-        (had_one_lately,) = await connection.exchange([command])
-        if confirmed:
+    async def _recall(self, connection: Connection, replica: str) -> State:
+        keys = self._key, self._key + b":lagging"
+        waits = SECONDS_BEFORE_ALONE, SECONDS_BEFORE_ALONE_IF_PROMOTED
+        command = "EVAL", RECALL.source, len(keys), *keys, self.replication_id, replica, *waits
+        (must_wait,) = await connection.exchange([command])
+        if replica == "confirms":
             return "confirming"
-        if isinstance(had_one_lately, Exception):  # it takes no writes, so it acknowledges none
+        if isinstance(must_wait, Exception):  # it takes no writes, so it acknowledges none
             return "missing" if self.awaited else self.state
-        if had_one_lately or (self.state == "missing" and await self._topology.doubts_primary()):
+        if must_wait:
             return "missing"
-        return "gone" if self.state in ("missing", "gone") else "none"
+        if self.state not in ("missing", "gone"):
+            return "none"
+        return "missing" if await self._topology.may_replace_primary() else "gone"
 
     def _become(self, state: State) -> None:
         before, self.state = self.state, state

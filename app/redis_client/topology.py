@@ -52,8 +52,8 @@ class Topology:
         """Ask where the primaries are. True if open connections may lead to a former one."""
         return False
 
-    async def doubts_primary(self) -> bool:
-        """Whether a primary that answers us may be cut off from those who would replace it."""
+    async def may_replace_primary(self) -> bool:
+        """Whether a failover is to be feared although the primary answers and has no replica."""
         return False
 
     def key_on(self, node: str, name: str) -> bytes:
@@ -117,16 +117,24 @@ class Sentinel(Topology):
         known, self._primary = self._primary, primary
         return known not in (None, primary)
 
-    async def doubts_primary(self) -> bool:
-        """By default Sentinels take 30 s to give up on one, which is longer than we wait."""
-        asked = (each.sentinel_master(self._service) for each in self._sentinels.sentinels)
+    async def may_replace_primary(self) -> bool:
         with _cancellable():
-            states: list[Any] = await asyncio.gather(*asked, return_exceptions=True)
-        hear_it = sum(
-            isinstance(state, dict) and state["last-ok-ping-reply"] < LONGEST_SILENCE_MS
-            for state in states
+            asked = map(self._is_content, self._sentinels.sentinels)
+            answers = await asyncio.gather(*asked, return_exceptions=True)
+        return 2 * answers.count(True) <= len(answers)
+
+    async def _is_content(self, sentinel: Any) -> bool:
+        """By default it takes 30 s to give up on a primary, which is longer than we wait. And until
+        it has made a former primary a replica, it could promote that one with its stale data.
+        """
+        primary = await sentinel.sentinel_master(self._service)
+        others = await sentinel.sentinel_slaves(self._service)
+        return primary["last-ok-ping-reply"] < LONGEST_SILENCE_MS and not any(
+            each["role-reported"] == "master"
+            and not each["is_disconnected"]
+            and not each["is_sdown"]
+            for each in others
         )
-        return 2 * hear_it <= len(states)
 
     async def close(self) -> None:
         for sentinel in self._sentinels.sentinels:
