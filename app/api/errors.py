@@ -89,7 +89,6 @@ CAUSES = {
     "bool_type": "must be true or false",
     "float_type": "must be a number",
     "finite_number": "must be a finite number",
-    "greater_than_equal": "must be {ge:g} or more",
     "list_type": "must be an array",
     "value_error": "{error}",
 }

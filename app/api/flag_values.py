@@ -18,7 +18,8 @@ _substitutes: WeakKeyDictionary[LiveExperiment, dict[str, Any]] = WeakKeyDiction
 def substitutes(experiment: LiveExperiment) -> dict[str, Any]:
     """The values of those arms whose payload will not do as it is."""
     if (found := _substitutes.get(experiment)) is None:
-        payloads = {arm.name: arm.payload for arm in experiment.definition.arms}
+        arms = experiment.record.definition.arms  # stopped ones too, so that the type stays
+        payloads = {arm.name: arm.payload for arm in arms}
         found = _substitutes[experiment] = _in_one_type(payloads)
     return found
 

@@ -62,6 +62,7 @@ class Scrape:
         """Each starts at 0, or Prometheus would not see its first rise."""
         records = self.experiments.shown
         metrics = {metric.name for record in records for metric in record.definition.metrics}
+        metrics.add("")  # for rewards whose metric no experiment has
         for name, meaning, label, values in (
             ("degraded", "Degraded answers.", "experiment", [record.name for record in records]),
             ("unmatched_rewards", "Rewards that reached no unit.", "metric", sorted(metrics)),

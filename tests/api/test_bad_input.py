@@ -69,7 +69,6 @@ ON_REWARD = [
             (float("nan"), "value must be a finite number."),
             (float("inf"), "value must be a finite number."),
             (10**400, "value must be a"),
-            (-1, "value must be 0 or more."),
             ("5", "value must be a number."),
             (True, "value must be a number."),
         )

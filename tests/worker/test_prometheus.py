@@ -43,3 +43,11 @@ def test_experiments_that_do_not_fit_have_their_arms_added_up(serve):
     assert of(samples, "sample_ratio_alarm", last) == {(None, None): 0}
     assert not any(each.labels.get("experiment") == "gone" for each in samples)
     assert [each.value for each in samples if each.name.endswith("_abridged")] == [4]
+
+
+def test_rewards_that_reach_nobody_are_counted_under_the_configs_names_only(serve):
+    service = serve({"e": experiment(metrics=["click"])})
+    for metric in ("click", "click", "clikc"):
+        service.http.post("/reward", json={"user_id": "stranger", "metric": metric})
+    unmatched = (each for each in scrape(service) if "unmatched_rewards" in each.name)
+    assert {each.labels["metric"]: each.value for each in unmatched} == {"click": 2, "": 1}
