@@ -19,7 +19,7 @@ from banditd.server.redis_program import find_server
 
 ROOT = Path(__file__).parents[1]
 BANDITD = str(Path(sys.executable).with_name("banditd"))
-COUNTERS = rb"(units|recorded|late|capped|unassigned):"
+COUNTERS = rb"(units|recorded|late|capped|unassigned|early|matched|unmatched):"
 DEFAULT_TIMEOUT = {"BANDITD_REDIS_TIMEOUT": ""}  # `Banditd` raises it otherwise
 TOKENS = {role: f"{role}-secret" for role in ("admin", "analyst", "editor", "server", "client")}
 

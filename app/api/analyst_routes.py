@@ -1,7 +1,6 @@
 """Reports and exports, behind the analyst's token."""
 
 from collections.abc import AsyncIterator
-from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -9,8 +8,6 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from ..analysis.history import build_history
-from ..analysis.report import build_report
 from ..catalog.editing import require_api_owned
 from ..reports.spreadsheet import report_csv
 from ..schemas.events import Events
@@ -55,9 +52,12 @@ def analyst_routes(worker: Worker) -> APIRouter:
         caller: Identified,
         name: Annotated[str | None, Query(description="Only this one.")] = None,
     ) -> Experiments:
-        """All experiments, archived ones included."""
-        found = reporter.summaries(name)
-        return Experiments(experiments=[e for e in found if caller.is_analyst or e.owner == "api"])
+        """All experiments, archived ones included, each with its recommendation."""
+        found = [e for e in reporter.summaries(name) if caller.is_analyst or e.owner == "api"]
+        recommendations = await worker.decider.recommendations(each.name for each in found)
+        for each in found:
+            each.recommendation = recommendations[each.name]
+        return Experiments(experiments=found)
 
     @router.get(
         "/experiments/{name}/report",
@@ -75,9 +75,7 @@ def analyst_routes(worker: Worker) -> APIRouter:
         ] = False,
     ) -> Response:
         """Each arm's counts and estimates, and the verdict. It is safe to read at any time."""
-        found = await reporter.compute(
-            partial(build_report, with_curves=curves), name, metric, segment, baseline
-        )
+        found = await reporter.report(name, metric, segment, baseline, with_curves=curves)
         if format == "csv":
             return Response(report_csv(found), headers=_download(f"{name}-report.csv"))
         return Response(to_json(found), media_type="application/json")
@@ -92,7 +90,7 @@ def analyst_routes(worker: Worker) -> APIRouter:
         baseline: Baseline = None,
     ) -> Response:
         """Weights and counts period by period, and lift by the day of enrolment."""
-        found = await reporter.compute(build_history, name, metric, segment, baseline)
+        found = await reporter.history(name, metric, segment, baseline)
         return Response(to_json(found), media_type="application/json")
 
     @router.get(

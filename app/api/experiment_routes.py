@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 
+from ..catalog.deleting import require_deletable
 from ..catalog.editing import Condition, Edit, patch_experiment, put_experiment, require_api_owned
 from ..catalog.record import Record
 from ..config.loading import MAX_CONFIG_BYTES
@@ -92,7 +93,9 @@ def experiment_routes(worker: Worker) -> APIRouter:
     @router.delete("")
     async def delete_experiment(name: str, caller: Identified) -> dict[str, str]:
         """Erase an archived experiment's data. Only its effect is kept, for /impact."""
-        await worker.delete(await find(name, caller))
+        record = await find(name, caller)
+        require_deletable(record)
+        await worker.delete(record)
         return {"deleted": name}
 
     return router

@@ -15,7 +15,8 @@ class Stop(BaseModel, frozen=True):
 
 
 class Ending(BaseModel, frozen=True):
-    at: float
+    at: float  # the time of the data that it was decided on
+    stored_at: float
     action: FinalAction
     arm: str  # the one that is shipped
     reason: str
@@ -25,8 +26,8 @@ class Ending(BaseModel, frozen=True):
 class Advice(BaseModel, frozen=True):
     """A recommendation, as it was when its action or arm last changed."""
 
-    action: FinalAction | Literal["wait"]
-    arm: str | None
+    action: FinalAction
+    arm: str | None = None
     reason: str
 
 
@@ -34,8 +35,8 @@ class Decisions(BaseModel, frozen=True):
     stopped: dict[str, Stop] = {}  # by arm
     ended: Ending | None = None
     end_is_planned: bool = False  # `end` was set before the first unit, and has not changed since
-    advice: Advice | None = None
-    announced: Advice | None = None  # the last that was not to wait
+    advice: Advice | None = None  # None while it is to wait
+    announced: Advice | None = None  # the last there was
     alarms: list[str] = []  # those that stand, and so have been announced
     # For cumulative impact, which must not change when a shipped winner is made the control.
     shipped: str | None = None

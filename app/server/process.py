@@ -23,6 +23,7 @@ from starlette.types import ASGIApp
 from ..api.access import Access
 from ..api.application import create_application
 from ..errors import StartupError, StoreUnfitError
+from ..worker.startup import check_setup
 from ..worker.worker import Worker
 from .connections import Connections, allow_enough_descriptors
 from .logs import log_to_stderr
@@ -53,7 +54,7 @@ def run_service(settings: Settings) -> None:
             )
             settings.measurements_folder = Path(measurements)
         _require_free_port(settings)
-        if not asyncio.run(_check_setup(settings)):
+        if not asyncio.run(check_setup(settings.redis(), settings.config)):
             stack.enter_context(_checking_setup_later(settings))
         settings.hand_to_workers()
         uvicorn.run(
@@ -80,7 +81,9 @@ def create_worker() -> ASGIApp:
     log_to_stderr()
     _stop_with_parent()
     settings = read_settings()
-    worker = Worker(settings.redis(), settings.config, settings.measurements_folder)
+    worker = Worker(
+        settings.redis(), settings.config, settings.measurements_folder, settings.webhook()
+    )
     application = create_application(worker, Access(settings.tokens()), settings.cors_origins)
     dropped = worker.measurements.dropped_connections
     ImpatientProtocol.open = Connections(allow_enough_descriptors(), dropped)
@@ -99,10 +102,6 @@ def _require_free_port(settings: Settings) -> None:
         raise StartupError(f"Cannot listen at --host {host} --port {port}: {error}") from None
 
 
-async def _check_setup(settings: Settings) -> bool:
-    return await Worker(settings.redis(), settings.config).readiness.check_setup()
-
-
 @contextmanager
 def _checking_setup_later(settings: Settings) -> Iterator[None]:
     """Workers wait for a Redis that is away. If it comes and is unfit, stop them and say why."""
@@ -110,7 +109,7 @@ def _checking_setup_later(settings: Settings) -> Iterator[None]:
 
     def check() -> None:
         try:
-            while not asyncio.run(_check_setup(settings)):
+            while not asyncio.run(check_setup(settings.redis(), settings.config)):
                 time.sleep(1)
         except StartupError as error:
             failures.append(error)

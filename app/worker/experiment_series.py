@@ -25,13 +25,13 @@ class ExperimentSeries:
         self._by_arm: set[str] = set()
         self._abridged = 0
         room = MOST_SERIES_BY_ARM
-        for record in sorted(records, key=lambda each: (each.archived, _size(each), each.name)):
+        for record in sorted(records, key=lambda each: (not each.active, _size(each), each.name)):
             room -= _size(record)
             if room >= 0:
                 self._by_arm.add(record.name)
             else:
                 self._abridged += 1
-            if room >= 0 or not record.archived:  # there is no limit to the archived ones
+            if room >= 0 or record.active:  # there is no limit to the others
                 self.shown.append(record)
         self._units = CounterMetricFamily(
             "banditd_assignments", "Units enrolled.", labels=["experiment", "arm"]
@@ -63,7 +63,24 @@ class ExperimentSeries:
         abridged = GaugeMetricFamily(
             "banditd_experiments_abridged", "Experiments with no series by arm.", self._abridged
         )
-        return [self._units, self._rewards, self._weights, self._alarms, abridged]
+        return [self._units, self._rewards, self._weights, self._alarms, *self._decided(), abridged]
+
+    def _decided(self) -> list[Metric]:
+        advice = GaugeMetricFamily(
+            "banditd_recommendation", "1 for what is recommended.", labels=["experiment", "action"]
+        )
+        stopped = GaugeMetricFamily(
+            "banditd_arm_stopped", "1 while a guardrail stops it.", labels=["experiment", "arm"]
+        )
+        for record in self.shown:
+            decided = record.decided
+            if not record.archived:
+                advice.add_metric(
+                    [record.name, decided.advice.action if decided.advice else "wait"], 1
+                )
+            for arm in decided.stopped if record.name in self._by_arm else ():
+                stopped.add_metric([record.name, arm], 1)
+        return [advice, stopped]
 
     def _add(self, record: Record, header: Header) -> None:
         name = record.name
@@ -73,7 +90,7 @@ class ExperimentSeries:
             recorded = header.recorded(record.metric_index(metric.name))
             self._add_arms(self._rewards, record, [name, metric.name], recorded)
         if name in self._by_arm:
-            weights = shown_weights(record.definition, record.arms, header.weights)
+            weights = shown_weights(record.serving, record.arms, header.weights)
             self._add_arms(self._weights, record, [name], weights)
 
     def _add_arms(

@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import logging
+import math
 import time
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -25,6 +26,7 @@ LONGEST_SECONDS_UNREVIEWED = 60
 # So that a thousand busy experiments take turns, and requests do not wait for them all.
 MOST_REVIEWS_AT_ONCE = 25
 TABLES_IN_MEMORY = 8
+CLOCKS_AGREE_WITHIN = 1  # second
 
 
 class Publisher:
@@ -55,7 +57,10 @@ class Publisher:
     async def review(self, experiment: LiveExperiment) -> bool:
         """Bring it to a current period. False if the store has moved on from its config."""
         # Set first, so that activity during the review asks for another.
-        experiment.review_at = time.monotonic() + LONGEST_SECONDS_UNREVIEWED
+        finished = experiment.archived or experiment.record.winner
+        experiment.review_at = (
+            math.inf if finished else time.monotonic() + LONGEST_SECONDS_UNREVIEWED
+        )
         header = await self._losses.read_header(experiment)
         if experiment.period and not header.period:  # deleted or lost; the catalog says which
             return False
@@ -73,6 +78,12 @@ class Publisher:
         header = counts.header
         if header.period != ending.period or header.revision > experiment.record.revision:
             return header
+        if _starts_in_the_future(header):
+            message = (
+                "The period of %s starts %.0f s from now, so a clock was wrong; moving it back"
+            )
+            name, ahead = experiment.name, header.start - header.now
+            log.warning(message, name, ahead, extra=about("clock_went_back", name))
         period = await asyncio.to_thread(_next_period, experiment, counts)
         return await open_period(self._redis, experiment.keys, header, period)
 
@@ -108,7 +119,13 @@ def _next_period(experiment: LiveExperiment, counts: Counts) -> NextPeriod:
     )
 
 
+def _starts_in_the_future(header: Header) -> bool:
+    return header.start > header.now + CLOCKS_AGREE_WITHIN
+
+
 def _seconds_left(experiment: LiveExperiment, header: Header) -> float:
+    if _starts_in_the_future(header):
+        return 0
     primary = experiment.record.metric_index(experiment.definition.primary_metric.name)
     length = period_length(
         units=Growth(header.units_before, sum(header.units)),

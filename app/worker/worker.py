@@ -11,7 +11,7 @@ from typing import Any
 
 from ..catalog.catalog import Catalog
 from ..catalog.config_file import ConfigFile
-from ..catalog.deleting import delete_record, finish_deletions, require_deletable
+from ..catalog.deleting import delete_record, finish_deletions
 from ..catalog.document import apply_document, parse_document
 from ..catalog.record import Record
 from ..config.errors import ConfigError
@@ -28,12 +28,13 @@ from ..traffic.forgetting import forget
 from ..traffic.rewarding import Rewarder
 from ..traffic.served import ServedExperiments
 from .data_loss import LossWatch
+from .deciding import Decider
 from .following import Follower
 from .health import HealthWatch
 from .measurements import Measurements, Reading
 from .notifying import Notifier, Webhook
 from .prometheus import scrape
-from .startup import Startup
+from .startup import log_warnings, set_up
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,8 @@ class Worker:
             redis, served, follower.catch_up, self.measurements.unmatched_rewards
         )
         self.reporter = Reporter(catalog, follower.catch_up_by_name)
+        self.decider = Decider(catalog, served, follower.catch_up_by_name, self.delete)
         self._file = ConfigFile(config_path, catalog) if config_path else None
-        self.readiness = Startup(catalog, self._file)
         self._notifier = Notifier(redis, webhook) if webhook else None
         self._health = HealthWatch(catalog, self._notifier)
 
@@ -79,7 +80,6 @@ class Worker:
         return applied
 
     async def delete(self, record: Record) -> None:
-        require_deletable(record)
         await delete_record(self.catalog, record, await self.reporter.results_to_keep(record.name))
         await self._follower.refresh()
         await finish_deletions(self._redis)
@@ -128,6 +128,7 @@ class Worker:
         yield _repeat(self._publish_reading, TICK_SECONDS)
         once_loaded = partial(_repeat, only_if=lambda: self.served.loaded)
         yield once_loaded(self._follower.publish_due_periods, TICK_SECONDS)
+        yield once_loaded(self.decider.look_at_those_due, TICK_SECONDS)
         yield once_loaded(self._health.check_writes, 1)
         yield once_loaded(self._watch_primaries, 1)
         yield once_loaded(self._redis.rediscover, self._redis.seconds_between_looks)
@@ -139,8 +140,8 @@ class Worker:
     async def _follow_config(self) -> None:
         try:
             if not self.served.loaded:
-                await self.readiness.set_up()
-                self.readiness.log_warnings()
+                await set_up(self.catalog, self._file)
+                log_warnings(self._redis, self._file)
                 await self._health.check_writes()
             await self._follower.refresh()
             if self._file:
