@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..schemas.impact import Group, Impact, LeftOut, Result, ShrunkenResult
-from ..stats.impact import total_effect
+from ..stats.impact import log_ratio, total_effect
 from ..stats.intervals import pair_sums, pairwise_ratios
 from ..stats.sample_ratio import check_sample_ratio
+from ..stats.table import PeriodTable
 from .observations import Observations
 
 FEWEST_TO_TRUST = 10
@@ -36,35 +37,53 @@ def results_of(observed: Observations) -> list[Result] | LeftOut:
     if check_sample_ratio(observed.table).alarm:
         return LeftOut(experiment=observed.name, reason="Its units do not match its weights.")
     control = observed.columns[observed.tested_control or observed.baseline]
+    arms = {name: arm for name, arm in observed.columns.items() if arm != control}
     # One that was stopped within its first window, as losers often are, has no comparable periods.
-    table = (
-        observed.comparable
-        if (observed.comparable.totals * observed.comparable.weights).any()
-        else observed.table
+    # Nor has an arm that was shipped that soon.
+    for table in (observed.comparable, observed.table):
+        measured = _against_control(table, arms, control)
+        lacks_shipped = observed.shipped in arms and observed.shipped not in measured
+        if measured and not lacks_shipped:
+            return [
+                Result(
+                    experiment=observed.name,
+                    arm=name,
+                    treatments=len(measured),
+                    metric=observed.metric.name,
+                    better=observed.metric.better,
+                    effect=effect,
+                    se=error,
+                    shipped=name == observed.shipped,
+                    tags=observed.definition.tags,
+                )
+                for name, (effect, error) in measured.items()
+            ]
+    reason = (
+        "The shipped arm never ran beside the control."
+        if measured
+        else "It needs rewards, and units on the control and on another arm."
     )
+    return LeftOut(experiment=observed.name, reason=reason)
+
+
+def _against_control(
+    table: PeriodTable, arms: dict[str, int], control: int
+) -> dict[str, tuple[float, float]]:
+    """The log ratio and its standard error, for each arm that had units while the control did."""
+    if not (table.totals * table.weights).any():
+        return {}
     ratios = pairwise_ratios(pair_sums(table), table.measure)
-    estimates = ratios.estimate[:, control]
-    arms = {
-        n: arm
-        for n, arm in observed.columns.items()
-        if arm != control and 0 < estimates[arm] < np.inf
-    }
-    return [
-        Result(
-            experiment=observed.name,
-            arm=name,
-            treatments=len(arms),
-            metric=observed.metric.name,
-            better=observed.metric.better,
-            effect=np.log(estimates[arm]),
-            se=ratios.information[arm, control] ** -0.5,
-            shipped=name == observed.shipped,
-            tags=observed.definition.tags,
-        )
-        for name, arm in arms.items()
-    ] or LeftOut(
-        experiment=observed.name, reason="It needs rewards on the control and on another arm."
-    )
+    measured = {}
+    for name, arm in arms.items():
+        pair = [arm, control]
+        together = (table.weights[:, pair] > 0).all(axis=1)
+        units = together @ table.units[:, pair]
+        if 0 < (estimate := ratios.estimate[arm, control]) < np.inf:
+            measured[name] = np.log(estimate), ratios.information[arm, control] ** -0.5
+        elif units.all():  # with no events on one side, which may be the very aim
+            events = together @ table.totals[:, pair] / table.typical_reward
+            measured[name] = log_ratio(events[0], units[0], events[1], units[1], binary=False)
+    return measured
 
 
 def _group(value: str | None, results: Sequence[Result]) -> Group:

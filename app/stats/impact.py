@@ -6,6 +6,7 @@ and tau. Fitted on all experiments, losers too, its posterior is not biased by t
 It assumes that the experiments are exchangeable.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,3 +61,19 @@ def total_effect(
     return TotalEffect(
         scale * float(chances @ means), quantile(0.025), quantile(0.975), scale * chances @ shrunken
     )
+
+
+def log_ratio(
+    events: float, units: float, control_events: float, control_units: float, binary: bool
+) -> tuple[float, float]:
+    """One rate over another as a logarithm, and its standard error.
+
+    Where a rate is 0 or 1, the arms share one more event and one more unit without, by their size.
+    That keeps the ratio finite, and its error as wide as so few events leave it.
+    """
+    arms = [(events, units), (control_events, control_units)]
+    if any(count == 0 or (binary and count >= size) for count, size in arms):
+        share = 1 / (units + control_units)
+        arms = [(count + share * size, size + 2 * share * size) for count, size in arms]
+    ours, theirs = (math.log(count / size) for count, size in arms)
+    return ours - theirs, math.sqrt(sum(1 / count - binary / size for count, size in arms))

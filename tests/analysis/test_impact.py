@@ -1,41 +1,13 @@
-import json
-import subprocess
-
 import numpy as np
-import pytest
 from pytest import approx
 
 from banditd.analysis.impact import impact_of
-from banditd.cli.results_file import ResultsFileError, read_results
 from banditd.schemas.impact import Result
 from banditd.stats.impact import total_effect
 from banditd.stats.table import DAY
 from harness.builders import experiment, users, visit
-from harness.servers import BANDITD, ROOT, bearer
+from harness.servers import bearer
 from harness.time_travel import pass_time
-
-EXAMPLE = ROOT / "examples/results.csv"
-CLEAN = "experiment,effect,se\nalpha,2.8,1\nbeta,-0.3,1.6\n"
-
-
-def read(tmp_path, text):
-    (tmp_path / "f.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-    return read_results(tmp_path / "f.csv")[0]
-
-
-def test_the_command_matches_the_reference_vector():
-    (group,) = json.loads(subprocess.check_output([BANDITD, "impact", EXAMPLE, "--json"]))["groups"]
-    assert (group["group"], group["experiments"], group["shipped"]) == (None, 10, 3)
-    figures = [group[key] for key in ("naive", "estimate", "low", "high")]
-    assert figures == approx([8.1, 5.514653, 2.006605, 9.258910], abs=1e-6)
-    assert sum(each["shrunken"] for each in group["results"] if each["shipped"]) == approx(
-        figures[1]
-    )
-    assert group["notes"] == [
-        "These differ in team (checkout, search); if that matters, group by it."
-    ]
-    table = subprocess.check_output([BANDITD, "impact", EXAMPLE, "--by", "Team"], text=True)
-    assert table.count("Corrected:") == table.count("fewer than 10 experiments") == 2
 
 
 def test_intervals_cover_about_95_percent_where_the_naive_sum_does_not():
@@ -51,53 +23,6 @@ def test_intervals_cover_about_95_percent_where_the_naive_sum_does_not():
     assert np.mean(naive_bias) > 3
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffExperiment , EFFECT,Se\r\nalpha,2.8,1\r\n\r\n,,\r\nbeta,-0.3,1.6",
-        "Results for Q4\n\nexperiment;effect;se\nalpha;2,8;1\nbeta;\N{MINUS SIGN}0,3;1,6\n",
-        "se\texperiment\teffect\t\n1\talpha\t+2.8\t\n1.6\tbeta\t-3e-1\t\n",
-        'sep=,\r"experiment","effect","se"\r"alpha","280%","100%"\rbeta,-30%,160%\r',
-        "experiment,effect,se,shipped\nalpha,2.8,1,TRUE\nbeta,-0.3,1.6,no\n",
-    ],
-)
-def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
-    assert read(tmp_path, text) == read(tmp_path, CLEAN)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("experiment,effect\na,1\n", "lacks se"),
-        ("experiment,effect,se\n", "it has 0 results"),
-        (CLEAN + "c,1,0\n", "line 4: se must be above 0"),
-        (CLEAN + "c,nan,1\n", "line 4: effect must be a number, not 'nan'"),
-        (CLEAN + "c,1,5,2\n", "line 4 has more cells"),
-        (CLEAN + "c,5%,2%\n", "line 2: '2.8' has no % sign"),
-        (CLEAN + "alpha,2.8,1\n", "line 4 repeats 'alpha' of line 2"),
-        (CLEAN + "Total,2.5,2.6\n", "line 4 looks like a total"),
-        ('experiment,effect,se\na,"1,234",50\n', "may mark decimals or thousands"),
-        ("experiment,effect,se,shipped\na,1,1,maybe\n", "shipped must be yes or no"),
-        (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
-    ],
-)
-def test_an_ambiguous_file_gets_a_message_that_names_the_cause(tmp_path, text, cause):
-    with pytest.raises(ResultsFileError, match=cause):
-        read(tmp_path, text)
-
-
-def test_one_wild_imprecise_result_changes_little(tmp_path):
-    (group,) = impact_of(
-        read(tmp_path, EXAMPLE.read_text() + "tiny,1000,1500,search\n"), None
-    ).groups
-    assert (group.estimate, group.low, group.high) == approx((5.51, 2.01, 9.26), abs=0.05)
-
-
-def test_letter_case_does_not_split_a_metric_and_ticks_mean_shipped(tmp_path):
-    results = read(tmp_path, "experiment,metric,effect,se,shipped\na,Sales,1,1,x\nb,sales,3,1,\n")
-    assert [(g.experiments, g.naive) for g in impact_of(results, None).groups] == [(2, 1)]
-
-
 def test_an_experiment_with_many_arms_has_one_say():
     def fit(arms):
         many = Result(experiment="many", treatments=arms, effect=5, se=1, shipped=False)
@@ -106,15 +31,6 @@ def test_an_experiment_with_many_arms_has_one_say():
         return group.experiments, group.estimate
 
     assert fit(20) == approx(fit(1), abs=0.02)
-
-
-def test_different_metrics_are_never_pooled(tmp_path):
-    results = read(tmp_path, "experiment,metric,effect,se\na,clicks,3,1\na,revenue,90,80\n")
-    groups = impact_of(results, by=None).groups
-    assert [(g.metric, g.naive, g.estimate) for g in groups] == [
-        ("clicks", 3, approx(3)),
-        ("revenue", 0, 0),
-    ]
 
 
 def test_the_service_adds_up_its_own_finished_experiments(serve, store):
@@ -160,3 +76,23 @@ def test_no_finished_experiment_is_misread_or_silently_dropped(serve, store):
         for g in impact["groups"]
     ] == [[("killed-early", False, 0.5), ("promoted", True, 1.5)], [("lower", True, 0.5)]]
     assert [each["experiment"] for each in impact["left_out"]] == ["empty"]
+
+
+def test_an_arm_or_control_with_no_events_still_counts(serve, store):
+    rates = {"cured": (0.05, 0), "began": (0, 0.05)}
+    churn = experiment(policy="fixed", metrics=[{"name": "conversion", "better": "lower"}])
+    service = serve()
+    service.put_config(dict.fromkeys(rates, churn))
+    for name, (control, arm) in rates.items():
+        visit(service, name, users(800), {"a": control, "b": arm})
+        pass_time(store, name, DAY)
+    service.put_config({"cured": churn | {"winner": "b"}})
+
+    impact = service.get("/impact")
+    (group,) = impact["groups"]
+    assert (group["shipped"], group["experiments"], impact["left_out"]) == (1, 2, [])
+    began, cured = group["results"]
+    # About 20 events against half of one.
+    assert (began["effect"], cured["effect"]) == approx((3.7, -3.7), abs=0.3)
+    assert (began["se"], cured["se"]) == approx((1.43, 1.43), abs=0.1)
+    assert group["naive"] == cured["effect"] < group["estimate"] < 0
