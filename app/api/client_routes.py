@@ -1,5 +1,6 @@
 """/assign, /reward and /withdraw, one at a time and in batches."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -105,8 +106,9 @@ def client_routes(worker: Worker) -> APIRouter:
         body: Batch[RewardRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Receipt]:
         """Up to 1,000 rewards, answered in order. A bad item gets a `detail`."""
-        valid = (item for item in body.items if not isinstance(item, SetAside))
-        queue = partial(queue_reward, bulk=True) if worker.rewarder.is_bulk(valid) else queue_reward
+        to_all = [i for i in body.items if type(i) is dict and i.get("experiment") is None]
+        bulk = worker.rewarder.is_bulk(to_all)
+        queue = partial(queue_reward, bulk=True) if bulk else queue_reward
         return await _answer_all(body, REWARD_REQUEST, queue, caller)
 
     @router.post("/withdraw/batch")
@@ -119,6 +121,12 @@ def client_routes(worker: Worker) -> APIRouter:
     return router
 
 
+def _refuse(error: RefusedError) -> Awaitable[Any]:
+    refused = asyncio.get_running_loop().create_future()
+    refused.set_exception(error)
+    return refused
+
+
 async def _answer_all(
     batch: Batch[RequestT],
     adapter: TypeAdapter[RequestT],
@@ -126,23 +134,21 @@ async def _answer_all(
     sender: SenderT,
 ) -> Answers[AnswerT]:
     """All items are queued before any is awaited, so they share their calls to Redis."""
-    queued: list[Awaitable[AnswerT] | RefusedError] = []
+    queued: list[Awaitable[AnswerT]] = []
     for item in batch.items:
         try:
             request = adapter.validate_python(item.item) if type(item) is SetAside else item
             queued.append(queue(request, sender))
         except ValidationError as invalid:
-            queued.append(first_cause(invalid))
+            queued.append(_refuse(first_cause(invalid)))
         except RefusedError as error:
-            queued.append(error)
+            queued.append(_refuse(error))
     batch.items.clear()  # memory that is freed now is used again while it is still in the cache
 
     answers: list[AnswerT | Error] = []
     unavailable = None
     for pending in queued:
         try:
-            if isinstance(pending, RefusedError):
-                raise pending
             answers.append(await pending)
         except RefusedError as error:
             unavailable = error if isinstance(error, UnavailableError) else unavailable

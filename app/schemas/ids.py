@@ -30,10 +30,10 @@ class LostId(str):
 
 
 def _check_id(value: object) -> str:
-    if type(value) is int:
+    if type(value) is not str:
+        if type(value) is not int:
+            raise ValueError("must be a string or an integer")
         value = str(value)
-    elif type(value) is not str:
-        raise ValueError("must be a string or an integer")
     if len(value) > MAX_ID_LENGTH:
         raise ValueError(f"is longer than the limit of {MAX_ID_LENGTH} characters")
     return LostId(value) if value.strip().lower() in LOST_IDS else value

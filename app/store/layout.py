@@ -70,4 +70,7 @@ def hash_keys(patterns: list[bytes], units: Sequence[bytes]) -> list[bytes]:
     Redis packs a hash of up to 512 fields into one allocation, so 32,768 hashes keep up to
     14 million units at a fifth of the memory that a key each would take.
     """
-    return [pattern % (unit[0] << 7 | unit[1] >> 1) for unit in units for pattern in patterns]
+    keys = [b""] * (len(units) * len(patterns))
+    for place, pattern in enumerate(patterns):
+        keys[place :: len(patterns)] = [pattern % (unit[0] * 128 + unit[1] // 2) for unit in units]
+    return keys

@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import chain
 
 from ..redis_client.calls import Call
 from ..redis_client.client import RedisClient
 from .batches import send
-from .layout import Keys, hash_key
+from .layout import Keys, hash_key, hash_keys
 from .progress import Progress
 from .scripts import Script
 
@@ -32,11 +33,9 @@ async def log_in(
     units, claims = keys.lasting_units, keys.claims
 
     def call_for(some: Sequence[bytes]) -> Call:
-        hashes = []
-        for unit, account, anonymous, _ in map(_LOGIN.unpack, some):
-            hashes.append(hash_key(units, account))
-            hashes += hash_key(units, anonymous), hash_key(claims, anonymous)
-            hashes += hash_key(units, unit), hash_key(claims, unit)
+        own, accounts, anonymous, _ = zip(*map(_LOGIN.unpack, some), strict=True)
+        pairs = [*chain.from_iterable(zip(anonymous, own, strict=True))]
+        hashes = hash_keys([units], accounts) + hash_keys([units, claims], pairs)
         return LOG_IN(
             hashes, header=keys.header, cell_weights=keys.cell_weights, logins=b"".join(some)
         )

@@ -18,9 +18,9 @@ RECORDED, DUPLICATE, LATE, EARLY, UNASSIGNED, KEPT_OUT, FULL = range(7)
 # A reward names the experiment or goes to all, and then its id may be one that would be admitted.
 NAMED, TO_ALL, TO_ALL_ADMITTED = range(3)
 
-# A reward: the unit, the event, the event as a switchback's cluster remembers it, the value, the
-# time at which it happened (infinite for now), and how it was addressed.
-pack_reward = struct.Struct("<8s8s8sddB").pack
+# A reward: the unit, the value, the time at which it happened (infinite for now), how it was
+# addressed, the event, and last the event as a switchback's cluster remembers it.
+pack_reward = struct.Struct("<8sddB8s8s").pack
 Credit = tuple[int, int]  # outcome, and the unit's arm or NO_ARM
 _CREDIT = struct.Struct("<BH")
 _RULES = struct.Struct("<B?dddddd")
@@ -55,7 +55,7 @@ def credit(
     def call_for(some: Sequence[bytes]) -> Call:
         more_keys = tables + hash_keys(patterns, some)
         if memories:
-            more_keys += hash_keys(memories, [reward[2 * KEY_SIZE :] for reward in some])
+            more_keys += hash_keys(memories, [reward[-KEY_SIZE:] for reward in some])
         return REWARD(
             more_keys,
             header=keys.header,

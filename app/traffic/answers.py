@@ -17,17 +17,19 @@ Visit = tuple[AssignRequest, bytes, bytes, bool]
 def from_store(
     experiment: LiveExperiment, visits: Sequence[Visit], stored: Sequence[units.Enrolment]
 ) -> list[Assignment]:
-    arms, payloads, answers = experiment.record.arms, experiment.payloads, []
-    for visit, (unit, state, index, probability) in zip(visits, stored, strict=True):
-        if index >= len(arms):
-            answers.append(_without_arm(experiment, visit, state))
-        elif arms[index] in payloads:  # it is still listed
-            status: AssignStatus = "new" if state == units.NEW else "returning"
-            answers.append(_answer(experiment, arms[index], status, probability, unit.hex()))
-        else:
-            answers.append(
-                _answer(experiment, experiment.control, "retired", probability, unit.hex())
-            )
+    answers = []
+    alike: dict[int, Assignment] = {}  # by arm; copying is much quicker than making each anew
+    for visit, (unit, state, arm, probability) in zip(visits, stored, strict=True):
+        if arm not in alike:
+            if arm >= len(experiment.record.arms):
+                answers.append(_without_arm(experiment, visit, state))
+                continue
+            alike[arm] = _returning(experiment, experiment.record.arms[arm])
+        answer = alike[arm].copy()
+        answer["probability"], answer["assignment_id"] = probability, unit.hex()
+        if state == units.NEW:
+            answer["status"] = "new"
+        answers.append(answer)
     return answers
 
 
@@ -64,6 +66,12 @@ def from_crawler(request: AssignRequest, user_agent: bytes) -> bool:
     return bool(agent and is_crawler(agent))
 
 
+def _returning(experiment: LiveExperiment, arm: str) -> Assignment:
+    if arm in experiment.payloads:  # it is still listed
+        return _answer(experiment, arm, "returning")
+    return _answer(experiment, experiment.control, "retired")
+
+
 def _without_arm(experiment: LiveExperiment, visit: Visit, state: int) -> Assignment:
     request, _, digest, admitted = visit
     if state == units.RETURNING:  # a lookup found an arm that this worker does not know yet
@@ -78,20 +86,14 @@ def _drawn_arm(experiment: LiveExperiment, digest: bytes) -> str:
     return experiment.record.arms[experiment.split.arm_for(digest)]
 
 
-def _answer(
-    experiment: LiveExperiment,
-    arm: str,
-    status: AssignStatus,
-    probability: float | None = None,
-    assignment_id: str | None = None,
-) -> Assignment:
+def _answer(experiment: LiveExperiment, arm: str, status: AssignStatus) -> Assignment:
     answer: Assignment = {
         "experiment": experiment.name,
         "arm": arm,
         "payload": experiment.payloads[arm],
         "status": status,
-        "probability": probability,
-        "assignment_id": assignment_id,
+        "probability": None,
+        "assignment_id": None,
     }
     if experiment.id_field != "user_id":
         answer["unit"] = experiment.definition.unit

@@ -150,16 +150,16 @@ def _logins(experiment: LiveExperiment, visits: list[Visit]) -> dict[int, Login]
     """By the index of their visit."""
     return {
         index: login
-        for index, (request, _, _, admitted) in enumerate(visits)
-        if "previous_id" in request
-        and (login := login_of(experiment, request, admitted and request.get("enroll", True)))
+        for index, visit in enumerate(visits)
+        if "previous_id" in (request := visit[0])
+        and (login := login_of(experiment, request, visit[3] and request.get("enroll", True)))
     }
 
 
 def _draws(experiment: LiveExperiment, visits: list[Visit]) -> list[bytes]:
-    arm_for = experiment.split.arm_for
+    arm_for, pack_draw = experiment.split.arm_for, units.pack_draw
     return [
-        units.pack_draw(
+        pack_draw(
             digest[STORAGE_BYTES],
             arm_for(digest) if admitted and request.get("enroll", True) else NO_ARM,
             experiment.segment_bits(segments) if (segments := request.get("segments")) else 0,

@@ -10,6 +10,7 @@ from ..redis_client.client import RedisClient
 from ..schemas.traffic import RewardRequest, RewardStatus
 from ..store import rewards
 from ..store.layout import BARRED
+from ..store.rewards import NAMED, TO_ALL, TO_ALL_ADMITTED, pack_reward
 from .experiments import MOST_EVENTS, LiveExperiment, LiveMetric
 from .hashing import STORAGE_BYTES, digest_of, event_digest
 from .logins import Linker, Login, login_of
@@ -43,25 +44,25 @@ def address(experiment: LiveExperiment, reward: Reward, named: bool) -> Addresse
     """
     request, event, value, at = reward
     unit_id, assignment_id = experiment.unit_id(request, at), request.get("assignment_id")
-    addressed = rewards.NAMED if named else rewards.TO_ALL
+    addressed = NAMED if named else TO_ALL
     if assignment_id and (named or experiment.slot_length or unit_id is None):
         unit = bytes.fromhex(assignment_id)
     elif unit_id:
         digest = digest_of(experiment.hashed_as, unit_id)
         unit = digest[STORAGE_BYTES]
         if not named and _is_enrolling(experiment) and experiment.admits(unit_id, digest):
-            addressed = rewards.TO_ALL_ADMITTED
+            addressed = TO_ALL_ADMITTED
     elif named:
         return None
     else:  # it lacks this kind of id, and is sent only to be tallied
         unit = BARRED
-        addressed = rewards.TO_ALL_ADMITTED if _is_enrolling(experiment) else addressed
+        addressed = TO_ALL_ADMITTED if _is_enrolling(experiment) else addressed
     cluster_event = b""
     if experiment.slot_length:
         metric, cluster = experiment.metric(request.get("metric")), request.get("cluster_id")
         cluster_event = event_digest(f"{metric.name}:{event.hex()}:{cluster or unit.hex()}")
     login = login_of(experiment, request) if "previous_id" in request else None
-    return rewards.pack_reward(unit, event, cluster_event, value, at, addressed), login
+    return pack_reward(unit, value, at, addressed, event, cluster_event), login
 
 
 def _is_enrolling(experiment: LiveExperiment) -> bool:

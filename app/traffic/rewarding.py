@@ -49,9 +49,9 @@ class Rewarder:
             raise InvalidError(f"A reward for '{name}' needs its {ids}.")
         return self._batcher.submit(metric, addressed)
 
-    def is_bulk(self, batch: Iterable[RewardRequest]) -> bool:
-        """Whether others should not wait behind it. If there is no room, all of it is refused."""
-        metrics = [each.get("metric") for each in batch if each.get("experiment") is None]
+    def is_bulk(self, to_all: Iterable[RewardRequest]) -> bool:
+        """Whether a batch with these should queue apart. If there is no room, it is refused."""
+        metrics = (each.get("metric") for each in to_all)
         credits = sum(len(self._served.with_metric(metric)) for metric in metrics if metric)
         if credits <= MOST_CREDITS_OF_A_SMALL_BATCH:
             return False

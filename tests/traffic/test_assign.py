@@ -90,19 +90,26 @@ def test_every_request_is_a_unit_of_its_own(service):
 
 def test_request_units_expire_and_their_counts_stay(serve, store):
     service = serve({"brief": EXPERIMENTS["brief"]})
-    for _ in range(12):  # spans a change of generation
-        started = time.monotonic()
-        unit = service.assign("brief")["assignment_id"]
+    generations, recorded = set(), []
+
+    def buy_in_both_generations():
+        unit, started = service.assign("brief")["assignment_id"], time.monotonic()
         time.sleep(0.2)
         status = service.reward("brief", assignment_id=unit, value=2, event_id=1)["status"]
-        found = status != "unassigned" and store.client.keys("*}:[ue][01]:*")
-        assert found or time.monotonic() - started > 1  # a busy machine can outlast the window
-    totals = service.arms("brief", "total")
+        if status == "recorded":
+            recorded.append(unit)
+        else:  # only a busy machine outlasts the window, and then this goes on for longer
+            assert time.monotonic() - started > 0.5
+        generations.update(key.split(b":")[2] for key in store.client.keys("*}:[ue][01]:*"))
+        return generations == {b"u0", b"u1", b"e0", b"e1"}
+
+    eventually(buy_in_both_generations)
+    units = service.report("brief")["units"]
     eventually(lambda: not store.client.keys("*}:[ue][01]:*"))
-    assert (
-        service.reward("brief", assignment_id=unit, value=2, event_id=2)["status"] == "unassigned"
-    )
-    assert (service.report("brief")["units"], service.arms("brief", "total")) == (12, totals)
+    again = service.reward("brief", assignment_id=recorded[-1], value=2, event_id=2)
+    assert again["status"] == "unassigned"
+    assert service.report("brief")["units"] == units >= len(recorded)
+    assert sum(service.arms("brief", "total").values()) == 2 * len(recorded)
 
 
 def test_sessions_are_kept_for_a_day_at_least_and_users_for_good(serve, store):

@@ -1,21 +1,22 @@
-import json
+import asyncio
 import signal
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 from pytest import approx
 
+from banditd.errors import InvalidError, UnavailableError
+from banditd.redis_client.client import RedisSettings
+from banditd.worker.worker import Worker
 from harness.builders import REVENUE, experiment, users
 from harness.servers import eventually
+from harness.time_travel import age_unit, pass_time
 
 EXPERIMENTS = {name: experiment() for name in ("once", "zero", "unknown", "batch")} | {
     "shop": experiment(arms=["a"], metrics=["order", REVENUE]),
     "capped": experiment(arms=["a"], metrics=[REVENUE]),
     "tiny": experiment(metrics=[REVENUE]),
-    "brief": experiment(window="5s"),
+    "brief": experiment(window="1h"),
     "second": experiment(metrics=["view", "click"], primary="click"),
     "all-1": experiment(metrics=["signup"]),
     "all-2": experiment(metrics=["other", "signup"]),
@@ -96,11 +97,13 @@ def test_a_vanishingly_small_value_counts_as_zero(service):
     assert total(service, "tiny", "conversions") == 0
 
 
-def test_a_reward_after_the_window_is_late(service):
+def test_a_reward_after_the_window_is_late(service, shared_store):
     arms = service.assign_all("brief", ["prompt", "slow"])
     assert service.reward("brief", "prompt")["status"] == "recorded"
     assert service.report("brief")["pending_units"] == 2
-    time.sleep(5.1)
+    for answer in arms.values():
+        age_unit(shared_store, "brief", answer["assignment_id"], 3601)
+    pass_time(shared_store, "brief", 3601)
     assert service.reward("brief", "slow") == {
         "status": "late",
         "arms": {"brief": arms["slow"]["arm"]},
@@ -173,28 +176,44 @@ def test_the_best_arm_is_the_lowest_when_lower_is_better(service):
     assert service.arms("lower", "probability_best")["b"] > 0.999
 
 
-def test_batches_of_more_credits_than_may_wait_are_worked_through_side_by_side(serve):
-    service = serve({f"e{number}": experiment() for number in range(110)})
-    groups = users(1000, "first"), users(1000, "second")
-    service.assign_all("e7", groups[0] + groups[1])
-    with ThreadPoolExecutor() as pool:
-        batches = pool.map(lambda each: service.reward_all(None, each, metric="conversion"), groups)
-    assert [receipt["status"] for batch in batches for receipt in batch] == ["recorded"] * 2000
+def test_large_batches_to_all_experiments_let_others_pass_and_have_a_limit(serve, store):
+    def send(items):
+        return service.http.post("/reward/batch", json={"items": items}).status_code
+
+    service = serve({f"e{number}": experiment() for number in range(100)})
+    service.assign_all("e99", users(1000))
+    service.assign("e99", "browser")
+    items = [{"user_id": user, "metric": "conversion"} for user in users(1000)]
+    store.process.send_signal(signal.SIGSTOP)
+    with ThreadPoolExecutor(11) as pool:
+        batches = [pool.submit(send, items) for _ in range(11)]
+        refused = next(as_completed(batches))
+        store.process.send_signal(signal.SIGCONT)
+        assert service.reward(None, "browser", metric="conversion")["status"] == "recorded"
+        assert sum(batch.done() for batch in batches) < 8
+    assert refused.result() == 503
+    assert sum(batch.result() == 200 for batch in batches) == 10
+    assert total(service, "e99", "conversions") == 1001
 
 
-def test_a_worker_that_missed_a_change_of_metrics_asks_for_the_reward_again(serve):
-    admin, stale = serve(), serve()
-    admin.put_config({"e": experiment(metrics=["old"])})
-    body = json.dumps({"experiment": "e", "user_id": "u1", "metric": "old"})
-    eventually(lambda: stale.http.post("/reward", content=body).is_success)
-    with closing(HTTPConnection("127.0.0.1", stale.port, timeout=30)) as connection:
-        connection.request("GET", "/healthz")
-        connection.getresponse().read()
-        stale.process.send_signal(signal.SIGSTOP)
-        connection.request("POST", "/reward", body)
+def test_a_worker_that_missed_a_change_of_metrics_asks_for_the_reward_again(serve, store):
+    """It runs in this process and without its loops, so it cannot catch up first."""
+
+    async def reward_with_the_old_config():
+        stale = Worker(RedisSettings(store.url, timeout=10, replicas=0), None)
+        await stale.serve_changes()
         admin.put_config({})
         admin.admin("DELETE", "/experiments/e")
         admin.put_config({"e": experiment(metrics=["new"])})
-        stale.process.send_signal(signal.SIGCONT)
-        assert connection.getresponse().status in (503, 422)  # 422 if it caught up first
-    assert stale.http.post("/reward", content=body).status_code == 422
+        admin.assign("e", "u1")
+        request = {"experiment": "e", "user_id": "u1", "metric": "old"}
+        with pytest.raises(UnavailableError, match="has just changed"):
+            await stale.rewarder.reward(request, from_server=True)
+        with pytest.raises(InvalidError, match="has no metric 'old'"):
+            await stale.rewarder.reward(request, from_server=True)
+        await stale.catalog.redis.close()
+
+    admin = serve()
+    admin.put_config({"e": experiment(metrics=["old"])})
+    asyncio.run(reward_with_the_old_config())
+    assert total(admin, "e", "conversions") == 0

@@ -49,7 +49,7 @@ for index = 0, #draws / DRAW_SIZE - 1 do
       answer, cohort.units = cohort.answer, cohort.units + 1
     end
   elseif #record > KEY_SIZE then
-    answer = returning[struct.unpack(UNIT, record)]
+    answer = returning[struct.unpack(UNIT_CELL, record)]
   elseif record == BARRED then
     answer = struct.pack(ANSWER, KEPT_OUT, NO_ARM, 0)
   else

@@ -4,6 +4,7 @@ local PERIOD, PERIOD_SIZE = '<dIIB', 17 -- start, first cell, revision, whether 
 local WEIGHTS, WEIGHTS_SIZE = '<dHHB', 13 -- weight, arm, listed-metric bits, whether it is listed
 local REWARDS, REWARDS_SIZE = '<ddddd', 40 -- conversions, total, squares, delays, squared delays
 local UNIT = '<I4I5HH' -- cell, enrolment time in 1/100 s, segment bits, converted-metric bits
+local UNIT_CELL = UNIT:sub(1, 3)
 local TOTAL = '<d' -- what a unit counts for on a sum
 local KEY_SIZE = 8 -- a record of this size is an alias: the key of the unit that its id names
 local BARRED = 'withdraw' -- an alias to this key, which is never a unit's, keeps its id out
@@ -11,7 +12,7 @@ local IN_TWO_ARMS = '2' -- after a unit's key, in a hash of claims: its person h
 local NO_ARM = 65535
 
 -- Globals are slow to reach, and these are used for every item.
-local redis, struct, math, KEYS = redis, struct, math, KEYS
+local redis, struct, math, KEYS, unpack = redis, struct, math, KEYS, unpack
 
 local function clock()
   local time = redis.call('TIME')

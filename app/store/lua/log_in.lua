@@ -1,6 +1,6 @@
 #!lua
 -- Make an account and its anonymous id one unit. The first account to claim that id owns it.
--- More KEYS, for each login: the account's hash of units; then the hashes of units and of claims of
+-- More KEYS: each account's hash of units; then for each login the hashes of units and of claims of
 -- the anonymous id, and of the account's unit, which is the account itself until it is redirected.
 
 local header, cell_weights = unpack(KEYS, 1, 2)
@@ -8,7 +8,8 @@ local logins = unpack(ARGV)
 
 local LOGIN, LOGIN_SIZE = '<c8c8c8B', 25 -- unit, account, anonymous id, whether it is entering
 local APART, UNKNOWN, LINKED, OWN, KEPT_OUT = 0, 1, 2, 3, 4
-local KEYS_EACH, FINGERPRINT_SIZE = 5, 4
+local FIRST_HASH, FINGERPRINT_SIZE = 3, 4
+local count = #logins / LOGIN_SIZE
 
 -- Without a header the experiment is being deleted, or has not begun, and nothing may be written.
 local is_open, writes = unpack(redis.call('HMGET', header, 'revision', 'writes'))
@@ -29,8 +30,8 @@ local function state_of(record, if_enrolled)
 end
 
 local function log_in(index, unit, account, anonymous, entering)
-  local accounts, anonymous_units, anonymous_claims, units, claims =
-    unpack(KEYS, 3 + index * KEYS_EACH, 2 + (index + 1) * KEYS_EACH)
+  local accounts, place = KEYS[FIRST_HASH + index], FIRST_HASH + count + 4 * index
+  local anonymous_units, anonymous_claims, units, claims = unpack(KEYS, place, place + 3)
   local own = redis.call('HGET', units, unit)
   local earlier = redis.call('HGET', anonymous_units, anonymous)
   local claim = redis.call('HGET', anonymous_claims, anonymous)
@@ -71,7 +72,7 @@ local function log_in(index, unit, account, anonymous, entering)
 end
 
 local answers = {}
-for index = 0, #logins / LOGIN_SIZE - 1 do
+for index = 0, count - 1 do
   local outcome = is_open and log_in(index, struct.unpack(LOGIN, logins, index * LOGIN_SIZE + 1))
   answers[index + 1] = string.char(outcome or UNKNOWN)
 end

@@ -11,15 +11,16 @@ local revision, rules, table_count, lifetime, rewards = unpack(ARGV)
 local RULES = '<BBdddddd'
 local metric, kind, event_max, unit_max, most_events, window, grace, cluster_memory =
   struct.unpack(RULES, rules)
-local REWARD, REWARD_SIZE = '<c8c8c8ddB', 41 -- unit, event, cluster's event, value, time, address
+-- Unit, value, time and address. A sum's event and its cluster's event follow.
+local REWARD, EVENTS, EVENTS_OFFSET, REWARD_SIZE = '<c8ddB', '<c8c8', 25, 41
 local NAMED, TO_ALL, TO_ALL_ADMITTED = 0, 1, 2
-local ANSWER, RECORDED, DUPLICATE, LATE, EARLY, UNASSIGNED, KEPT_OUT, FULL = '<BH', 0, 1, 2, 3, 4, 5, 6
-local FIRST_TABLE, SUM, CLOCK_SLACK = 3, 1, 60
+local RECORDED, DUPLICATE, LATE, EARLY, UNASSIGNED, KEPT_OUT, FULL = 0, 1, 2, 3, 4, 5, 6
+local ANSWER, FIRST_TABLE, SUM, CLOCK_SLACK = '<BH', 3, 1, 60
 
 local current, writes = unpack(redis.call('HMGET', header, 'revision', 'writes'))
 if current ~= revision then return false end
 
-local now, band, metric_bit = clock(), bit.band, 2 ^ metric
+local now, band, log, metric_bit = clock(), bit.band, math.log, 2 ^ metric
 local sets, is_sum = lifetime == '0' and 1 or 2, kind == SUM
 local changes, tallies = memo(no_change), {} -- by cohort; by name, or by arm for recorded rewards
 local function tally(name) tallies[name] = (tallies[name] or 0) + 1 end
@@ -55,21 +56,19 @@ local function credit(place, record, unit, event, value, time)
   local age = (time < now and time or now) - entered
   if age > window or now - entered > window + grace then return LATE, arm end
 
-  local delay = age > 0 and math.log(1 + 24 * age / window) or 0 -- as stats/speed_guard.py has it
+  local delay = age > 0 and log(1 + 24 * age / window) or 0 -- as stats/speed_guard.py has it
   if is_sum then
-    return add_event(place, unit, event, value, changes[cohort_of(cell, segments)], delay), arm
+    return add_event(place, unit, event, value, changes[segments * CELLS + cell], delay), arm
   elseif value > 0 then
     local marked = struct.pack(UNIT, cell, enrolled_at, segments, converted + metric_bit)
     redis.call('HSET', KEYS[place], unit, marked)
-    move_total(changes[cohort_of(cell, segments)], 0, 1, delay)
+    move_total(changes[segments * CELLS + cell], 0, 1, delay)
   end
   return RECORDED, arm
 end
 
 local function tally_outcome(status, arm, address, record)
-  if status == RECORDED then tally(arm)
-  elseif status == LATE then tally('late')
-  elseif status == EARLY then tally('early') end
+  if status == LATE then tally('late') elseif status == EARLY then tally('early') end
   if address == NAMED then
     if arm == NO_ARM and record ~= BARRED then tally('unassigned') end
   elseif status == UNASSIGNED then
@@ -84,8 +83,9 @@ local packed = memo(function(both) return struct.pack(ANSWER, both % 8, math.flo
 local answers, count, keys_each = {}, #rewards / REWARD_SIZE, is_sum and 2 * sets or sets
 local first_hash = FIRST_TABLE + table_count
 for index = 0, count - 1 do
-  local unit, event, cluster_event, value, time, address =
-    struct.unpack(REWARD, rewards, index * REWARD_SIZE + 1)
+  local start, event, cluster_event = index * REWARD_SIZE + 1
+  local unit, value, time, address = struct.unpack(REWARD, rewards, start)
+  if is_sum then event, cluster_event = struct.unpack(EVENTS, rewards, start + EVENTS_OFFSET) end
   local record, place = find_record(unit, first_hash + index * keys_each, sets)
   -- A switchback's retry may come in a later slot, and so for another unit.
   local memory = cluster_memory > 0 and first_hash + count * keys_each + 2 * index
@@ -107,7 +107,8 @@ for index = 0, count - 1 do
   if status == KEPT_OUT and is_alias(record) then
     redirect(index, record)
   elseif value ~= 0 and status ~= FULL then
-    tally_outcome(status, arm, address, record)
+    if status == RECORDED then tallies[arm] = (tallies[arm] or 0) + 1 end
+    if status ~= RECORDED or address ~= NAMED then tally_outcome(status, arm, address, record) end
   end
   answers[index + 1] = packed[arm * 8 + status]
 end

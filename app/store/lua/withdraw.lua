@@ -41,7 +41,7 @@ local function withdraw(place, record, unit, earliest)
   end
 
   for metric, sum in pairs(sums) do
-    local change = changes[metric][cohort_of(cell, segments)]
+    local change = changes[metric][segments * CELLS + cell]
     move_total(change, sum.total, 0)
     change.capped = change.capped - capped_amount(sum)
     remove_sum(events, total_field(unit, metric))

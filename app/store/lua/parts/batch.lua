@@ -12,6 +12,6 @@ end
 
 local function reply(header, writes, has_written, answers)
   local found = tonumber(writes) or 0
-  local left = has_written and redis.call('HINCRBY', header, 'writes', 1) or found
+  local left = has_written and redis.call('HINCRBY', header, 'writes', '1') or found
   return struct.pack(WRITES, found, left) .. table.concat(answers) .. table.concat(redirections)
 end

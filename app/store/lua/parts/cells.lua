@@ -1,15 +1,17 @@
 -- Changing one metric's tables. Units with the same cell and segments are a cohort, whose changes
 -- are added up first, so that each cell is read and written once.
 
-local CELLS = 2 ^ 32
+local CELLS = 2 ^ 32 -- a cohort's number is its segment bits times this, plus its cell
 
 local function no_change()
   return { conversions = 0, total = 0, squares = 0, delays = 0, squared_delays = 0,
     lapsed = 0, capped = 0 }
 end
 
-local function cohort_of(cell, segments)
-  return segments * CELLS + cell
+local function added(one, other)
+  local sum = no_change()
+  for name in pairs(sum) do sum[name] = one[name] + other[name] end
+  return sum
 end
 
 -- One unit's total goes from `before` to `after`.
@@ -55,9 +57,7 @@ local function change_tables(header, metric, first_table, table_count, changes)
   local function add(table_index, cell, change)
     if table_index >= table_count then return end -- a segment of a config that Redis has lost
     local cells = by_table[table_index] or {}
-    local together = cells[cell] or no_change()
-    for name, amount in pairs(change) do together[name] = together[name] + amount end
-    by_table[table_index], cells[cell] = cells, together
+    by_table[table_index], cells[cell] = cells, cells[cell] and added(cells[cell], change) or change
   end
   for cohort, change in pairs(changes) do
     for_each_table(math.floor(cohort / CELLS), add, cohort % CELLS, change)
