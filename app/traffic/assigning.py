@@ -62,18 +62,18 @@ class Assigner:
         """A pause or a winner must not split a visitor who logs in meanwhile."""
         answer = overridden(experiment, force)
         if force is None and (login := login_of(experiment, request)):
-            return self._lone_logins.submit(experiment, (login, answer))
+            return self._lone_logins.submit(experiment, (request, login, answer))
         return at_once(answer)
 
     async def _link_together(
-        self, experiment: LiveExperiment, items: list[tuple[Login, Assignment]]
+        self, experiment: LiveExperiment, items: list[tuple[AssignRequest, Login, Assignment]]
     ) -> list[Assignment]:
         try:
-            await self._linker.link(experiment, [login for login, _ in items])
+            await self._linker.link(experiment, [login for _, login, _ in items])
         except StoreError:
-            self._degraded[experiment.name] += len(items)
-            return [as_degraded(answer) for _, answer in items]
-        return [answer for _, answer in items]
+            answers = [_without_its_login(request, answer) for request, _, answer in items]
+            return self._count_degraded(experiment, answers)
+        return [answer for _, _, answer in items]
 
     async def _assign_together(
         self, experiment: LiveExperiment, visits: list[Visit]
@@ -100,6 +100,11 @@ class Assigner:
                 answers = [as_degraded(each) if each["assignment_id"] else each for each in answers]
         except StoreError:
             answers = [guessed(experiment, visit) for visit in visits]
+        return self._count_degraded(experiment, answers)
+
+    def _count_degraded(
+        self, experiment: LiveExperiment, answers: list[Assignment]
+    ) -> list[Assignment]:
         self._degraded[experiment.name] += sum(each["status"] == "degraded" for each in answers)
         return answers
 
@@ -137,13 +142,17 @@ class Assigner:
         own, earlier = found[: len(visits)], found[len(visits) :]
         answers = from_store(experiment, visits, own)
         for index, digest, enrolment in zip(logins, anonymous, earlier, strict=True):
+            request, user_agent, _, admitted = visits[index]
             if own[index][1] == units.ABSENT:
-                request, user_agent, _, admitted = visits[index]
                 visit = request, user_agent, digest, admitted
-                (answer,) = from_store(experiment, [visit], [enrolment])
-                nothing_to_link = enrolment[1] == units.ABSENT
-                answers[index] = answer if nothing_to_link else as_degraded(answer)
+                (answers[index],) = from_store(experiment, [visit], [enrolment])
+            answers[index] = _without_its_login(request, answers[index])
         return answers
+
+
+def _without_its_login(request: AssignRequest, answer: Assignment) -> Assignment:
+    """Clients log in with `enroll: false`, and go on until the answer is not degraded."""
+    return answer if request.get("enroll", True) else as_degraded(answer)
 
 
 def _logins(experiment: LiveExperiment, visits: list[Visit]) -> dict[int, Login]:

@@ -34,7 +34,10 @@ def test_a_login_that_could_not_be_stored_says_so(serve, store):
     first = service.assign("e", "anon")
     store.client.config_set("maxmemory", 1)
     assert service.assign("e", "account", previous_id="anon", enroll=False) == first | DEGRADED
-    shipped = service.assign("shipped", "account", previous_id="anon")
+    assert service.assign("shipped", "account", previous_id="anon")["status"] == "winner"
+    shipped = service.assign("shipped", "account", previous_id="anon", enroll=False)
     assert (shipped["status"], shipped["arm"]) == ("degraded", "b")
     store.client.config_set("maxmemory", 0)
-    eventually(lambda: service.assign("e", "account", previous_id="anon")["status"] == "returning")
+    login = {"previous_id": "anon", "enroll": False}
+    eventually(lambda: service.assign("e", "account", **login)["status"] == "returning")
+    assert service.assign("e", "account") == first | {"status": "returning"}
