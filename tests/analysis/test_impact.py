@@ -79,18 +79,22 @@ def test_no_finished_experiment_is_misread_or_silently_dropped(serve, store):
 
 
 def test_an_arm_or_control_with_no_events_still_counts(serve, store):
-    rates = {"cured": (0.05, 0), "began": (0, 0.05)}
+    rates = {"cured": (0.05, 0), "began": (0, 0.05), "skipped": (0.05, 0.05)}
     churn = experiment(policy="fixed", metrics=[{"name": "conversion", "better": "lower"}])
     service = serve()
     service.put_config(dict.fromkeys(rates, churn))
     for name, (control, arm) in rates.items():
         visit(service, name, users(800), {"a": control, "b": arm})
         pass_time(store, name, DAY)
-    service.put_config({"cured": churn | {"winner": "b"}})
+    untested = churn | {"arms": ["a", "b", "c"], "winner": "c"}
+    service.put_config({"cured": churn | {"winner": "b"}, "skipped": untested}).raise_for_status()
 
     impact = service.get("/impact")
     (group,) = impact["groups"]
-    assert (group["shipped"], group["experiments"], impact["left_out"]) == (1, 2, [])
+    assert (group["shipped"], group["experiments"]) == (1, 2)
+    assert impact["left_out"] == [
+        {"experiment": "skipped", "reason": "The shipped arm never ran beside the control."}
+    ]
     began, cured = group["results"]
     # About 20 events against half of one.
     assert (began["effect"], cured["effect"]) == approx((3.7, -3.7), abs=0.3)

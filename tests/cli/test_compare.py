@@ -136,6 +136,7 @@ def test_gaps_are_what_the_user_says(compare):
             KETTLE,
             "--value: 'sold', 'visits'",
         ),
+        ([HEADING, *([*row[:2], "n/a"] for row in LONG)], KETTLE, "all its values are missing"),
         ([HEADING, *LONG[:84]], KETTLE, "no unit to compare with"),
         (WIDE, ("--treated", "ketle"), "no unit 'ketle' for --treated; the closest: 'kettle'"),
         (WIDE, (*KETTLE, "--exclude", "kettle"), "both treated and excluded"),

@@ -56,6 +56,8 @@ def read_series(
 
     start, end = _span(grid.timeline, request)
     grid.keep_times(np.isfinite(grid.values).any(axis=0) & (np.arange(len(grid.times)) < end))
+    if not len(grid.times):
+        raise TableError("all its values are missing")
     controls = _close_gaps(grid, treated, controls, request.gaps)
     if not controls:
         raise TableError("it has no unit to compare with")
