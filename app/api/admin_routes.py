@@ -17,7 +17,6 @@ from ..worker.worker import Worker
 from .access import require_admin
 from .client_routes import MAX_BODY_BYTES
 from .errors import RefusedConfig, documented, first_cause
-from .experiment_routes import experiment_routes
 from .raw_bodies import described, read_within
 
 EXAMPLE = {"experiments": {"checkout-button": {"arms": ["control", "green"], "window": "1d"}}}
@@ -109,10 +108,7 @@ def admin_routes(worker: Worker) -> APIRouter:
         """Accept that Redis has lost data, so that reports and /readyz stop saying so."""
         return {"cleared": await worker.losses.clear(experiment)}
 
-    both = APIRouter()
-    both.include_router(router)
-    both.include_router(experiment_routes(worker))
-    return both
+    return router
 
 
 def _version_in(if_match: str | None) -> int | None:

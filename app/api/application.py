@@ -17,6 +17,7 @@ from .admin_routes import admin_routes
 from .analyst_routes import analyst_routes
 from .client_routes import MAX_BODY_BYTES, body_limit, client_routes
 from .errors import HANDLERS
+from .experiment_routes import experiment_routes
 from .health_routes import health_routes
 from .lean import Admission, LeanRoute
 from .origins import Origins
@@ -49,7 +50,13 @@ def create_application(worker: Worker, access: Access, origins: Sequence[str]) -
     )
     api.state.access = access
     client, flags = client_routes(worker), ofrep.ofrep_routes(worker)
-    others = analyst_routes(worker), admin_routes(worker), health_routes(worker), page_routes()
+    others = (
+        analyst_routes(worker),
+        experiment_routes(worker),
+        admin_routes(worker),
+        health_routes(worker),
+        page_routes(),
+    )
     for router in (client, flags, *others):
         api.include_router(router)
 

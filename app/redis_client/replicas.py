@@ -8,6 +8,7 @@ agree, also those that start later.
 import logging
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 from redis import exceptions
@@ -62,7 +63,6 @@ class Replicas:
     def __init__(self, node: str, topology: Topology, required: int | None) -> None:
         """With `required`, always wait for that many. Without, for one if there is one."""
         self._node, self._topology, self._required = node, topology, required
-        self._key = topology.key_on(node, "replicas")
         self._looked = False
         self.state: State = "none" if required == 0 else "confirming"  # until the first look
         self.replication_id = ""  # a restart or a promotion changes it
@@ -74,6 +74,10 @@ class Replicas:
     @property
     def warning(self) -> str | None:
         return WARNINGS[self.state].format(node=self._node) if self.state in WARNINGS else None
+
+    @cached_property
+    def _key(self) -> bytes:
+        return self._topology.key_on(self._node, "replicas")
 
     def confirmation(self, deadline: float) -> list[Command]:
         """What to send after writes."""
@@ -97,7 +101,8 @@ class Replicas:
         attached = int(info.get("connected_slaves", 0))
         if not (self._looked or attached or self._required):
             self.state = "none"
-        self._looked, self._key = True, self._topology.key_on(self._node, "replicas")
+        self._looked = True
+        vars(self).pop("_key", None)  # its slot may have moved
         if info.get("role") == "slave":
             raise DemotedError
         self.replication_id = info.get("master_replid", "")

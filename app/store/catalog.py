@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from ..errors import StoreUnfitError
 from ..redis_client.calls import Call
-from ..redis_client.client import PROBE, RedisClient
+from ..redis_client.client import RedisClient
+from ..redis_client.primary import PROBE
 from .events import DELIVERY, EVENTS
 from .layout import FORMAT
 from .scripts import Script, mapping_of, seconds_of

@@ -8,7 +8,8 @@ from ..catalog.config_file import ConfigFile
 from ..config.errors import ConfigError
 from ..errors import StartupError, StoreUnavailableError, StoreUnfitError
 from ..log_events import about
-from ..redis_client.client import RedisClient, RedisSettings
+from ..redis_client.client import RedisClient
+from ..redis_client.settings import RedisSettings
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,8 @@ from ..catalog.document import apply_document, parse_document
 from ..catalog.record import Record
 from ..config.errors import ConfigError
 from ..errors import ConflictError, StoreError
-from ..redis_client.client import RedisClient, RedisSettings
+from ..redis_client.client import RedisClient
+from ..redis_client.settings import RedisSettings
 from ..reports.reporter import Reporter
 from ..schemas.catalog import Applied
 from ..schemas.events import Event
