@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from banditd.server.private_redis import SETTINGS as PRIVATE_REDIS
-from harness.servers import DEFAULT_TIMEOUT, Banditd, Redis
+from harness.servers import DEFAULT_TIMEOUT, Banditd, Redis, eventually
 
 ARMS = ["a", "b", "c"]
 BENCH = {"arms": ARMS, "window": "1d"}
@@ -27,19 +27,18 @@ def fresh_redis(durable: bool = False) -> Iterator[Redis]:
 
 @contextmanager
 def fresh_banditd(
-    experiments: dict[str, Any] | None, durable: bool = False, workers: int = 1
+    experiments: dict[str, Any] | None, durable: bool = False, replica: bool = False, **options: Any
 ) -> Iterator[tuple[Banditd, Redis]]:
-    with (
-        fresh_redis(durable) as store,
-        Banditd(
-            store.folder,
-            experiments,
-            redis_url=store.url,
-            workers=workers,
-            environment=DEFAULT_TIMEOUT,
-        ) as service,
-    ):
-        yield service.serve(), store
+    with ExitStack() as stack:
+        store = stack.enter_context(fresh_redis(durable))
+        if replica:
+            store.client.config_set("repl-diskless-sync-delay", 0)
+            follower = stack.enter_context(fresh_redis(durable)).client
+            follower.replicaof("127.0.0.1", store.port)
+            eventually(lambda: follower.info("replication")["master_link_status"] == "up")
+        options["environment"] = DEFAULT_TIMEOUT | options.get("environment", {})
+        service = Banditd(store.folder, experiments, redis_url=store.url, **options)
+        yield stack.enter_context(service).serve(), store
 
 
 def megabytes(processes: Iterable[psutil.Process]) -> float:

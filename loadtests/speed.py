@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ import numpy as np
 import typer
 from rich.console import Console
 
-from harness.servers import ROOT, Redis, Server, eventually, free_port
+from harness.servers import BANDITD, ROOT, Redis, Server, eventually, free_port
 from loadtests.rig import BENCH, fresh_banditd, fresh_redis, print_markdown, require_counted
 from loadtests.wrk import NEW, RECORDED, RETURNING, USER, Load, Measurement, drive
 
@@ -109,13 +110,13 @@ def measure_growthbook(setup: Setup) -> Rows:
             eventually(lambda: store.client.dbsize() == users + 20_000)
 
 
-def measure_banditd(setup: Setup) -> Rows:
+def measure_banditd(setup: Setup, program: str = BANDITD) -> Rows:
     singles, batches = setup.requests, 3 * setup.requests // BATCH
     loads = single_loads(singles) | {
         f"{BATCH} new users": Load("/assign/batch", NEW, batches, BATCH, singles),
         f"{BATCH} rewards": Load("/reward/batch", RECORDED, batches, BATCH, singles),
     }
-    with fresh_banditd({"bench": BENCH}, setup.durable) as (service, store):
+    with fresh_banditd({"bench": BENCH}, setup.durable, program=program) as (service, store):
         for name, load in loads.items():
             yield name, drive(service.url, load, service.family() + store.family())
         users = singles + batches * BATCH
@@ -128,10 +129,13 @@ def main(
     rounds: Annotated[int, typer.Option(min=1)] = 3,
     durable: Annotated[bool, typer.Option(help="Have Redis fsync every write.")] = False,
     peers: Annotated[Path | None, typer.Option(help="From loadtests/install-peers.")] = None,
+    before: Annotated[str | None, typer.Option(help="Another version's `banditd`.")] = None,
 ) -> None:
     """Measure requests/s, latency and CPU per request (server plus Redis)."""
     setup = Setup(requests, durable, peers and peers.absolute())
     servers = {"banditd": measure_banditd, "empty ASGI app": measure_empty, "plain": measure_plain}
+    if before:
+        servers["Before"] = partial(measure_banditd, program=before)
     if peers:
         servers |= {"GrowthBook's evaluator": measure_growthbook, "Sixpack": measure_sixpack}
     runs = defaultdict(list)

@@ -43,7 +43,9 @@ def test_every_link_leads_somewhere(page):
 def test_the_offline_commands_run(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     lines = "".join(blocks("sh")).replace("\\\n", "").splitlines()
-    commands = [shlex.split(line) for line in lines if re.match("banditd (impact|simulate)", line)]
+    commands = [
+        shlex.split(line) for line in lines if re.match("banditd (compare|impact|simulate)", line)
+    ]
     assert len(commands) >= 3
     for _, name, *options in commands:
         fewer = ["--runs", "4"] * (name == "simulate")
