@@ -111,3 +111,15 @@ def test_the_documented_backup_restores_everything(make_banditd, tmp_path):
     assert service.serve().arms("e", "units") == {"a": 200}
     assert service.arms("e", "conversions") == {"a": 50}
     assert service.assign("e", "u7") == answers["u7"] | {"status": "returning"}
+
+
+def test_the_documented_backup_user_can_take_a_snapshot(make_redis, tmp_path):
+    store = make_redis(repl_diskless_sync_delay=0).start()
+    store.client.set("banditd:key", "its-value")
+    guide = (ROOT / "docs/operations.md").read_text()
+    user, backup = re.search(r"(ACL SETUSER backup.*)\n(.*)", guide).groups()
+    store.client.execute_command(*user.split())
+    client = re.sub(r"-(server|check-rdb)$", "-cli", store.family()[0].exe())
+    command = backup.replace("redis-cli", client).replace("HOST:6379", f"127.0.0.1:{store.port}")
+    subprocess.run(command.split(), cwd=tmp_path, check=True)
+    assert b"its-value" in (tmp_path / "backup.rdb").read_bytes()
