@@ -20,7 +20,7 @@ from ..stats.control import over_control
 from ..stats.exposure import comparable
 from ..stats.intervals import pair_sums
 from ..stats.speed_guard import speeds_differ, trusted
-from ..stats.table import Flags, PeriodTable
+from ..stats.table import Flags, Floats, PeriodTable
 from .conclusions import Conclusion, Look, conclude
 
 
@@ -130,11 +130,15 @@ class Observations:
             return adjusted.for_reporting(table)
         return pooled.estimate(table, self.priors)
 
+    @property
+    def away(self) -> Flags:
+        """The cells in whose period any units of the arm were shown another."""
+        return np.asarray(~self.listed | self.diverted[:, None])
+
     @cached_property
     def comparable(self) -> PeriodTable:
         """What lifts and verdicts are made from."""
-        retired = ~self.listed & np.logical_or.accumulate(self.listed)
-        return comparable(self.table, retired | self.diverted[:, None], self.as_of)
+        return comparable(self.table, self.away, self.as_of)
 
     @cached_property
     def look(self) -> Look:
@@ -156,10 +160,14 @@ class Observations:
     def conclusion(self) -> Conclusion:
         return conclude(self.look)
 
-    def lifts(self, table: PeriodTable) -> dict[str, Lift | None]:
-        """Each arm over the baseline, in some comparable periods."""
-        ratios = over_control(table, self.columns[self.baseline])
-        estimate, low, high = (np.array([ratios.estimate, ratios.low, ratios.high]) - 1).tolist()
+    @cached_property
+    def lifts(self) -> dict[str, Lift | None]:
+        ratios = over_control(self.comparable, self.columns[self.baseline])
+        return self.as_lifts(np.array([ratios.estimate, ratios.low, ratios.high]))
+
+    def as_lifts(self, intervals: Floats) -> dict[str, Lift | None]:
+        """From the estimates, lows and highs of each arm over the baseline."""
+        estimate, low, high = (intervals - 1).tolist()
         return {
             name: None
             if name == self.baseline or math.isnan(estimate[arm])

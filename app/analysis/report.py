@@ -1,7 +1,5 @@
 """The report: an experiment's counts, and what they say about each arm."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..policies.allocation import shown_weights
@@ -11,15 +9,14 @@ from ..stats.beliefs import Beliefs
 from ..stats.sample_ratio import check_sample_ratio
 from ..stats.table import Floats, Indexes, per_arm, per_period, ratio
 from .observations import Observations
-from .recommendation import recommend
 from .verdict import verdict_of
 
 
 def build_report(
     observed: Observations,
-    recommendation: Recommendation | None = None,
-    other_metrics: Sequence[OtherMetric] = (),
-    with_curves: bool = False,
+    recommendation: Recommendation,
+    other_metrics: list[OtherMetric],
+    with_curves: bool,
 ) -> Report:
     table = observed.table
     return Report(
@@ -37,8 +34,8 @@ def build_report(
         units=int(table.units.sum()),
         pending_units=int(table.units[~table.mature].sum()),
         arms=_arm_reports(observed, with_curves),
-        other_metrics=list(other_metrics),
-        recommendation=recommendation or recommend(observed, ()),
+        other_metrics=other_metrics,
+        recommendation=recommendation,
         verdict=verdict_of(observed),
         gain_over_even_split=_gain_over_even_split(observed),
         checks=Checks(
@@ -52,11 +49,7 @@ def build_report(
 
 
 def other_metric_of(observed: Observations) -> OtherMetric:
-    metric, rates, lifts = (
-        observed.metric,
-        _rates(observed.beliefs),
-        observed.lifts(observed.comparable),
-    )
+    metric, rates, lifts = (observed.metric, _rates(observed.beliefs), observed.lifts)
     return OtherMetric(
         name=metric.name,
         kind=metric.kind,
@@ -81,7 +74,7 @@ def _arm_reports(observed: Observations, with_curves: bool) -> list[ArmReport]:
     units, conversions, totals = map(per_arm, (table.units, table.conversions, table.totals))
     alpha, beta = pooled.beta_counts(table, observed.priors)
     weights = shown_weights(observed.definition, observed.arms, observed.weights)
-    lifts = observed.lifts(observed.comparable)
+    lifts = observed.lifts
 
     rates = _rates(beliefs)
     measured = np.array(list(rates), int)

@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from ..analysis.history import build_history
 from ..analysis.impact import impact_of, results_of
 from ..analysis.observations import Observations
 from ..catalog.catalog import ATTEMPTS, Catalog
@@ -70,7 +69,9 @@ class Reporter:
     async def history(
         self, name: str, metric: str | None, segment: str | None, baseline: str | None
     ) -> History:
-        return await self.compute(build_history, name, metric, segment, baseline)
+        return await self._survey(
+            lambda survey, found: survey.history(found, segment), name, metric, segment, baseline
+        )
 
     def export(self, name: str) -> AsyncIterator[bytes]:
         return export_units(self._catalog, name)

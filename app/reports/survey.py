@@ -1,4 +1,4 @@
-"""Reading the tables of one revision of an experiment, for a decision or a report.
+"""Reading the tables of one revision of an experiment, for a decision, a report or its history.
 
 They are read one at a time, and all but the main ones are boiled down at once, so that many
 metrics and segments take no more memory than a few.
@@ -11,13 +11,16 @@ from typing import TypeVar
 
 from ..analysis.comparisons import Comparison, Harm, comparison_of
 from ..analysis.decision import Decision, decision_of
+from ..analysis.history import HistoryBuilder
 from ..analysis.observations import Observations
 from ..analysis.report import build_report, other_metric_of
 from ..catalog.record import Record
 from ..config.parts import Metric
 from ..redis_client.client import RedisClient
-from ..schemas.reports import OtherMetric, Report
-from .tables import observe, read_metric
+from ..schemas.reports import History, OtherMetric, Report
+from ..store.periods import Counts
+from ..store.slices import read_slices, read_timeline
+from .tables import observe, place_of, read_metric
 
 ResultT = TypeVar("ResultT")
 
@@ -51,8 +54,25 @@ class Survey:
         counts = await read_metric(self._redis, record, metric, segment)
         if counts.header.revision != record.revision:
             raise OtherRevisionError
-        view = record, metric, segment, self._baseline, counts, self._data_loss
-        return await asyncio.to_thread(lambda: build(observe(*view)))
+        return await asyncio.to_thread(lambda: build(self._observe(metric, segment, counts)))
+
+    async def history(self, metric: Metric, segment: str | None) -> History:
+        record, builder = self._record, None
+        timeline = await read_timeline(self._redis, record.keys)
+        if timeline.header.revision != record.revision:
+            raise OtherRevisionError
+
+        def add(builder: HistoryBuilder | None, periods: slice, counts: Counts) -> HistoryBuilder:
+            observed = self._observe(metric, segment, counts)
+            builder = builder or HistoryBuilder(observed, timeline.periods["start"])
+            builder.add(periods, observed)
+            return builder
+
+        place = place_of(record, metric, segment)
+        async for periods, counts in read_slices(self._redis, record.keys, timeline, *place):
+            builder = await asyncio.to_thread(add, builder, periods, counts)
+        assert builder, "an experiment that has a revision has a period"
+        return await asyncio.to_thread(builder.finish)
 
     async def decision(self) -> Decision:
         stops = await self._stops()
@@ -72,6 +92,9 @@ class Survey:
             primary = await self._conclude(self._definition.primary_metric, None, stops)
         recommendation = (await self._decide(primary, stops)).recommendation
         return await asyncio.to_thread(build_report, viewed, recommendation, others, with_curves)
+
+    def _observe(self, metric: Metric, segment: str | None, counts: Counts) -> Observations:
+        return observe(self._record, metric, segment, self._baseline, counts, self._data_loss)
 
     def _summarise(self, observed: Observations) -> OtherMetric:
         self._comparisons[observed.metric.name, observed.segment] = comparison_of(observed)

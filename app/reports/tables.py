@@ -16,10 +16,13 @@ from .tallies import tallies_of
 async def read_metric(
     redis: RedisClient, record: Record, metric: Metric, segment: str | None = None
 ) -> Counts:
+    return await read_counts(redis, record.keys, *place_of(record, metric, segment))
+
+
+def place_of(record: Record, metric: Metric, segment: str | None) -> tuple[int, int, int]:
+    """The store's indexes of the metric and of the segment's table, and its number of arms."""
     table = 0 if segment is None else 1 + record.segments.index(segment)
-    return await read_counts(
-        redis, record.keys, record.metric_index(metric.name), table, len(record.arms)
-    )
+    return record.metric_index(metric.name), table, len(record.arms)
 
 
 def period_table(record: Record, metric: Metric, counts: Counts) -> PeriodTable:

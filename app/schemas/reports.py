@@ -1,7 +1,7 @@
 """The shapes of what analysts get. What cannot be computed yet is null."""
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
@@ -164,6 +164,7 @@ class Summary(BaseModel):
 
 @example(
     start="2027-01-02T09:30:00Z",
+    merged=1,
     mature=True,
     weights={"a": 0.2, "b": 0.8},
     units={"a": 19, "b": 81},
@@ -174,6 +175,7 @@ class Period(TypedDict):
     """Each mapping is by arm. A reward is counted in the period in which its unit entered."""
 
     start: datetime
+    merged: Annotated[int, Field(description="The periods in this row; over 1 in a long history.")]
     mature: bool
     weights: dict[str, float]
     units: dict[str, int]
@@ -185,6 +187,7 @@ class Day(TypedDict):
     """The units whose periods ended on one date, in UTC."""
 
     date: date
+    merged: Annotated[int, Field(description="The dates in this row; over 1 in a long history.")]
     units: dict[str, int]
     lift: dict[str, Lift | None]
 

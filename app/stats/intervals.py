@@ -67,6 +67,16 @@ def ratios_over(arm: int, sums: Floats, measure: Measure, alpha: float) -> Ratio
 
 def ratios_of(arm: Indexes, table: PeriodTable, alpha: Floats | float = ALPHA) -> Ratios:
     """`arm` over each arm: one row of `pairwise_ratios`, at a fraction of the cost."""
+    return ratios_from(sums_of(arm, table), table.measure, alpha)
+
+
+def ratios_from(sums: Floats, measure: Measure, alpha: Floats | float = ALPHA) -> Ratios:
+    """From `sums_of`."""
+    return _ratios(sums[0], sums[1], measure, alpha)
+
+
+def sums_of(arm: Indexes, table: PeriodTable) -> Floats:
+    """What `ratios_of` needs, shaped (side, power, count, ..., arm). Adds up over periods."""
     counts = table.units, table.totals, table.squares
     only = np.eye(table.weights.shape[-1])[arm]
     own_weight, *own_counts = (
@@ -74,7 +84,7 @@ def ratios_of(arm: Indexes, table: PeriodTable, alpha: Floats | float = ALPHA) -
     )
     ours = _balanced_sums(_balance(own_weight, table.weights), own_counts)
     theirs = _balanced_sums(_balance(table.weights, own_weight), counts)
-    return _ratios(ours, theirs, table.measure, alpha)
+    return np.array([ours, theirs])
 
 
 def squared_reach(information: Floats, alpha: Floats | float) -> Floats:
