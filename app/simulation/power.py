@@ -1,6 +1,7 @@
 """How long an experiment must run to recommend an arm that is better than the control."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,10 +34,10 @@ def days_needed(
     times = np.arange(1, LONGEST_DAYS + 1) * DAY
     if scenario.days <= DAYS_BY_THE_HOUR:
         times = np.union1d(times, np.arange(HOUR, DAYS_BY_THE_HOUR * DAY, HOUR))
-    for time in times.tolist():
+    for before, time in pairwise([0, *times.tolist()]):
         for batch in batches:
             batch.run_until(time)
-        on_progress(time / DAY)
+        on_progress((time - before) / DAY)
         analysts = [batch.analyst for batch in batches]
         # Heeding the alarms is slow, and can only lower the count.
         if all(

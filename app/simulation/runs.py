@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import compress
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from ..policies import Experiment
 from ..policies.allocation import measure_of, next_step
@@ -110,8 +110,11 @@ class Batch:
     def finish(self) -> Runs:
         analyst, value = self.analyst, self._scenario.mean_reward(self._measure)
         last, times = analyst.take_last_look(), analyst.first_found
-        so_far = make_interp_spline(self._users, np.cumsum(self._earnings, axis=0), k=1)
-        rewards, regret, gain, on_best_arm = np.moveaxis(so_far(CURVE * self._users[-1]), 0, -1)
+        rewards, regret, gain, on_best_arm = np.apply_along_axis(
+            partial(np.interp, CURVE * self._users[-1], self._users),
+            axis=-1,
+            arr=np.stack(self._earnings, axis=-1).cumsum(axis=-1),
+        )
         return Runs(
             rewards=value * rewards[:, -1],
             regret=value * regret[:, -1],
@@ -128,9 +131,12 @@ class Batch:
         )
 
 
+def batch_count(runs: int, arms: int) -> int:
+    return min(runs, math.ceil(runs * arms / CELLS_AT_ONCE))
+
+
 def batch_sizes(runs: int, arms: int) -> list[int]:
-    batches = min(runs, math.ceil(runs * arms / CELLS_AT_ONCE))
-    return [len(each) for each in np.array_split(range(runs), batches)]
+    return [len(each) for each in np.array_split(range(runs), batch_count(runs, arms))]
 
 
 def simulate(

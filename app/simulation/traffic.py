@@ -97,7 +97,12 @@ class Traffic:
 
     def add_metric(self, measure: Measure, rates: Sequence[float]) -> Rewards:
         """One with the same drift and delay, whose rewards are independent of the primary's."""
-        world = replace(self.scenario, rates=rates, rates_from_day={})
+        world = replace(
+            self.scenario,
+            rates=rates,
+            rates_from_day={},
+            value=min(self.scenario.value, measure.largest_reward / 10),
+        )
         self._others.append(Rewards(world, measure, self._runs, self._rng))
         return self._others[-1]
 

@@ -97,6 +97,15 @@ def test_a_switchback_finds_a_real_lift():
     assert cluster_winners(10, 168, lift=0.3, spread=0.1, runs=200, seed=1) > 0.9
 
 
+def test_a_harmful_arm_is_stopped_early_and_a_harmless_one_is_not():
+    metrics = ["click", {"name": "leave", "better": "lower", "guardrail": 0.1}]
+    world = Scenario([0.1, 0.13, 0.1], 40_000, 14, other_rates={"leave": [0.01, 0.03, 0.01]})
+    found = run(world, runs=20, metrics=metrics)
+    assert found.stopped.mean(axis=0).tolist() == [0, 1, 0]
+    assert np.median(found.units[:, 1]) < 10_000
+    assert not found.right_ship_at_last.any()
+
+
 def command(arguments):
     return subprocess.run([BANDITD, "simulate", *arguments.split()], capture_output=True, text=True)
 
@@ -113,6 +122,18 @@ def test_the_command_compares_policies_and_plots_them(tmp_path):
     assert 8000 / 3 < fixed["median_users_to_winner"] < 8000
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     assert f"{fixed['median_users_to_winner']:,}" in command(options).stdout
+
+
+def test_the_days_needed_are_those_of_the_textbook_for_a_planned_end():
+    options = "--rates 10%,15% --users 700 --days 7 --policy fixed --power 80% --runs 250 --json"
+    (planned,), (open_ended,) = (
+        json.loads(command(f"{options} {end}").stdout)["policies"] for end in ("--end", "")
+    )
+    users = 4 * 0.125 * 0.875 * ((1.81 + 0.84) / 0.05) ** 2
+    assert planned["days_needed"] == approx(users / 100 + 1.5, abs=2)
+    assert open_ended["days_needed"] > 1.5 * planned["days_needed"]
+    assert planned["ship_rate"] > open_ended["ship_rate"] + 0.2
+    assert planned["wrong_ship_rate"] == 0
 
 
 def test_the_command_takes_an_experiment_from_a_config():
@@ -132,6 +153,10 @@ def test_the_command_takes_an_experiment_from_a_config():
         ("--rates .1,.2 --delay 6", "--delay must be a whole number with a unit"),
         ("--rates .1,.2 --window soon", "--window must be a whole number with a unit"),
         ("--rates .1,.2 --drift nan", "--drift"),
+        ("--rates .1,.2 --power 80", "--power needs a share"),
+        ("--rates .1,.2 --metric leave=1%,2%", "--metric needs another metric"),
+        ("--rates .1,.2 --users 10000000000 --days 730 --runs 100000", "This would take about"),
+        ("units --users 1000000 --runs 20000", "the limit is an hour"),
         ("--json units", "Put the options after 'units'"),
         ("--rates .1,.2 --plot nowhere/p.png", "folder that exists"),
     ],

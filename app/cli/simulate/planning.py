@@ -1,30 +1,26 @@
-"""`banditd simulate`: from a guess at the world to a comparison of policies."""
+"""`banditd simulate`: from its options to a world, and the experiments to try in it."""
 
+import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import typer
-from pydantic import ValidationError
-from rich.console import Console
-from rich.progress import Progress
+from pydantic import TypeAdapter, ValidationError
 
 from ...config.errors import ConfigError
-from ...config.fields import parse_duration
+from ...config.fields import Fraction, format_duration, parse_duration
 from ...config.loading import cause_of, load_config
 from ...policies import Config, Experiment
-from ...simulation.runs import simulate
 from ...simulation.scenario import Scenario
-from ...simulation.summary import Outcome, summarise
-from ..terminal import fail, figure, print_json, print_table
+from ...stats.table import DAY
+from ..terminal import fail
 
-DEFAULT_POLICIES = "thompson", "thompson:goal=earn", "epsilon_greedy", "softmax", "ucb1", "fixed"
-PLOT_FORMATS = ".png", ".svg", ".pdf"
-MAX_DRAWN_VALUES = 2e9  # a sum's rewards are drawn one by one
+THOMPSON = "thompson", "thompson:goal=improve"
+DEFAULT_POLICIES = *THOMPSON, "thompson:goal=earn", "epsilon_greedy", "softmax", "ucb1", "fixed"
+POLICIES_THAT_PROVE = *THOMPSON, "fixed"
+FRACTIONS = TypeAdapter(list[Fraction])
 
 
 @dataclass(frozen=True)
@@ -35,16 +31,10 @@ class Guess:
     delay: str
     drift: float
     value: float | None
+    metrics: Sequence[str]
 
     def arm_rates(self) -> list[float]:
-        try:
-            texts = [text.strip() for text in self.rates.split(",")]
-            rates = [
-                float(text[:-1]) / 100 if text.endswith("%") else float(text) for text in texts
-            ]
-        except ValueError:
-            rates = []
-        if len(rates) < 2 or not all(0 <= rate <= 1 for rate in rates):
+        if len(rates := _fractions(self.rates)) < 2:
             fail("--rates needs two or more rates from 0 to 1, such as 0.04,0.05 or 4%,5%.")
         return rates
 
@@ -52,6 +42,23 @@ class Guess:
         rates, metric = self.arm_rates(), experiment.primary_metric
         if len(rates) != len(experiment.arms):
             fail(f"--rates needs one for each of {', '.join(arm.name for arm in experiment.arms)}.")
+        if (metric.kind == "sum") != (self.value is not None):
+            fail("--value, a reward's mean, is needed if and only if the primary metric is a sum.")
+        layer = experiment.layer
+        entering = experiment.traffic * (layer.end - layer.start if layer else 1)
+        if not (users := round(self.users * entering)):
+            fail("With this experiment's traffic, none of the --users would enter.")
+        return Scenario(
+            rates,
+            users,
+            self.days,
+            self._delays(len(rates)),
+            self.drift,
+            value=self.value or 1,
+            other_rates=dict(_other_metric(text, experiment) for text in self.metrics),
+        )
+
+    def _delays(self, arms: int) -> list[int]:
         try:
             texts = [text.strip() for text in self.delay.split(",")]
             delays = [
@@ -59,19 +66,26 @@ class Guess:
             ]
         except ValueError as error:
             fail(f"--delay {error}.")
-        if len(delays) not in (1, len(rates)):
+        if len(delays) not in (1, arms):
             fail("--delay needs one duration, or one for each arm.")
-        if (metric.kind == "sum") != (self.value is not None):
-            fail("--value, a reward's mean, is needed if and only if the primary metric is a sum.")
-        layer = experiment.layer
-        entering = experiment.traffic * (layer.end - layer.start if layer else 1)
-        if not (users := round(self.users * entering)):
-            fail("With this experiment's traffic, none of the --users would enter.")
-        return Scenario(rates, users, self.days, delays, self.drift, value=self.value or 1)
+        return delays
+
+
+def parse_power(text: str) -> float:
+    shares = _fractions(text)
+    if len(shares) != 1 or not 0 < shares[0] < 1:
+        fail("--power needs a share between 0 and 1, such as 0.8 or 80%.")
+    return shares[0]
 
 
 def candidates(
-    guess: Guess, config: Path | None, name: str | None, policies: Sequence[str], window: str | None
+    guess: Guess,
+    config: Path | None,
+    name: str | None,
+    policies: Sequence[str],
+    window: str | None,
+    end: bool,
+    for_power: bool,
 ) -> dict[str, Experiment]:
     """The experiment under each policy, by the policy's label."""
     if config:
@@ -80,9 +94,11 @@ def candidates(
         fail("--experiment needs --config.")
     else:
         base = {"arms": [str(arm) for arm in range(len(guess.arm_rates()))], "window": "1d"}
-        policies = policies or DEFAULT_POLICIES
+        policies = policies or (POLICIES_THAT_PROVE if for_power else DEFAULT_POLICIES)
     if window:
         base["window"] = window
+    if end and not base.get("end"):
+        base["end"] = {"after": format_duration(math.ceil(guess.days * DAY))}
     if not policies:
         experiment = _experiment(base, "--window")
         return {experiment.policy.name: experiment}
@@ -91,52 +107,26 @@ def candidates(
     }
 
 
-def compare(
-    guess: Guess,
-    experiments: Mapping[str, Experiment],
-    runs: int,
-    seed: int,
-    plot: Path | None,
-    as_json: bool,
-) -> None:
-    experiment = next(iter(experiments.values()))
-    scenario = guess.scenario(experiment)
-    if guess.value and runs * scenario.users * max(scenario.rates) > MAX_DRAWN_VALUES:
-        fail(f"A sum is simulated up to {MAX_DRAWN_VALUES:,.0f} rewards in all; lower --runs.")
-    if plot:
-        _check_plot(plot)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Simulating", total=runs * len(experiments))
-        results = {
-            label: simulate(
-                each, scenario, runs, seed, on_progress=lambda n: progress.advance(task, n)
-            )
-            for label, each in experiments.items()
-        }
-    summaries = [summarise(label, result, scenario) for label, result in results.items()]
-    if as_json:
-        print_json({"policies": summaries})
-    else:
-        _print_summaries(
-            summaries, scenario, runs, "conversions" if guess.value is None else "reward"
-        )
-    for caveat in _caveats(experiment, scenario):
-        typer.echo(f"\nNote: {caveat}", err=True)
-    if plot:
-        from .plotting import draw_runs
-
-        try:
-            draw_runs(results, scenario, plot)
-        except OSError as error:
-            fail(f"Cannot write {plot}: {error.strerror}.")
+def configured_days(config: Path | None, name: str | None) -> float | None:
+    end = _configured(config, name).end if config else None
+    return end.after / DAY if end and end.after else None
 
 
-def _caveats(experiment: Experiment, scenario: Scenario) -> Iterator[str]:
-    if max(experiment.window, experiment.min_duration or 0) >= scenario.seconds:
-        yield "no verdict can come so soon; the window and any min_duration must pass first."
-    if np.max(scenario.delay) > experiment.window / 2:
-        yield "many rewards take longer than the window, so the policy and the verdict miss them."
+def _fractions(text: str) -> list[float]:
+    try:
+        return FRACTIONS.validate_python([each.strip() for each in text.split(",")])
+    except ValidationError:
+        return []
+
+
+def _other_metric(text: str, experiment: Experiment) -> tuple[str, list[float]]:
+    name, _, listed = text.partition("=")
+    others = [each for each in experiment.metrics if each != experiment.primary_metric]
+    if name not in [each.name for each in others if each.guardrail is not None]:
+        fail(f"--metric needs another metric of --config that has a guardrail; '{name}' is none.")
+    if len(rates := _fractions(listed)) != len(experiment.arms):
+        fail(f"--metric needs a rate for each arm, as in {name}=1%,3%.")
+    return name, rates
 
 
 def _configured(path: Path, name: str | None) -> Experiment:
@@ -166,36 +156,3 @@ def _experiment(keys: dict[str, Any], option: str) -> Experiment:
         error = invalid.errors()[0]
         where = {"window": "--window", "arms": "--rates"}.get(str(error["loc"][0]))
         fail(f"{where or f'{option}: ' + str(error['loc'][-1])} {cause_of(error, Experiment)}.")
-
-
-def _check_plot(path: Path) -> None:
-    """Before the runs, so that their time is not wasted."""
-    if find_spec("matplotlib") is None:
-        fail("--plot needs matplotlib: install banditd with its 'plot' extra.")
-    if path.suffix.lower() not in PLOT_FORMATS or not path.parent.is_dir():
-        fail(f"--plot needs a {', '.join(PLOT_FORMATS)} file in a folder that exists.")
-
-
-def _print_summaries(summaries: list[Outcome], scenario: Scenario, runs: int, earned: str) -> None:
-    typer.echo(f"{scenario.users:,} users enter over {scenario.days:g} days; {runs:,} runs each.\n")
-    print_table(
-        ["Policy", "Lost", "Gain", "On best", "Winner", "Wrong", "Users", "Days"],
-        (
-            [
-                each.policy,
-                f"{each.regret:,.0f}",
-                f"{each.gain_over_even_split:+z,.0f}",
-                f"{each.best_arm_share:.0%}",
-                f"{each.winner_rate:.0%}",
-                f"{each.wrong_winner_rate:.1%}",
-                figure(each.median_users_to_winner, ","),
-                figure(each.median_days_to_winner, ".1f"),
-            ]
-            for each in summaries
-        ),
-    )
-    typer.echo(
-        f"\nLost: {earned} against always showing the best arm. Gain: over an even split.\n"
-        "On best: share of users. Winner, Wrong: share of runs that ever named one.\n"
-        "Users, Days: the median until then, in those runs."
-    )

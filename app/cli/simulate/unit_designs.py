@@ -5,22 +5,30 @@ from dataclasses import asdict, replace
 import numpy as np
 import typer
 
+from ...simulation.cost import seconds_to_run_design
 from ...simulation.randomization import Design, Population, run_design
 from ..terminal import figure, print_json, print_table
+from .waiting import announce
 
 # Alpha + beta of the users' rates: the lower, the more they differ.
 USERS_DIFFER = {"hardly": 1_000, "somewhat": 5, "a lot": 1}
 
 
+def _announce(population: Population, runs: int) -> None:
+    announce(seconds_to_run_design(population, runs), "lower --runs or --users")
+
+
 def show_power(population: Population, runs: int, seed: int, as_json: bool) -> None:
     rng, kept = np.random.default_rng(seed), population.carry_over
+    designs = ("session", 0.0), ("session", kept), ("user", kept)
+    _announce(population, runs * len(designs))
     findings = [
         (
             unit,
             carry_over,
             run_design(replace(population, carry_over=carry_over), Design(unit), runs, rng),
         )
-        for unit, carry_over in (("session", 0.0), ("session", kept), ("user", kept))
+        for unit, carry_over in designs
     ]
     if as_json:
         rows = [{"randomized_by": u, "carry_over": c, **asdict(found)} for u, c, found in findings]
@@ -47,6 +55,7 @@ def show_power(population: Population, runs: int, seed: int, as_json: bool) -> N
 def show_false_positives(population: Population, runs: int, seed: int, as_json: bool) -> None:
     rng = np.random.default_rng(seed)
     designs = Design("session"), Design("user"), Design("user", analysed_by="user")
+    _announce(population, runs * len(designs) * len(USERS_DIFFER))
     rates = {
         (design, differ): run_design(
             replace(population, uplift=0, alike=alike), design, runs, rng
