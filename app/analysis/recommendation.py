@@ -28,8 +28,8 @@ def recommend(observed: Observations, others: Sequence[Comparison]) -> Recommend
         return Recommendation(action="ship", arm=arm, reason=f"{reason}.")
     if arm != control:
         reason = (
-            f"It ended without proof{_by_which_test(observed)}, and {arm} is shipped because it "
-            f"had the best rate{_warnings(arm, others)}."
+            f"{arm} is shipped because it had the best rate, though without proof"
+            f"{_by_which_test(observed)}{_warnings(arm, others)}."
         )
         return Recommendation(action="keep_control", reason=reason)
     if found.keep_control or at_end:
@@ -42,21 +42,23 @@ def _proof(observed: Observations, arm: str) -> str:
     alpha = alpha_to_ship(len(look.arms), look.end_is_planned)
     ratios = ratios_over(look.control, look.sums, measure, alpha)
     least, gain = ratios.least_gain(measure)[column], measure.sign * (ratios.estimate[column] - 1)
+    proof = f"{arm} beats the control"
     if least > 0:
-        proof = f"{arm} beats the control by {at_least(least)}"
-    else:
-        proof = f"{arm} beats the control" + f" by an estimated {gain:.1%}" * (0 < gain < math.inf)
+        proof += f" by {at_least(least)}"
+    elif 0 < gain < math.inf:
+        proof += f" by an estimated {gain:.1%}"
     if look.at_end:
-        proof = f"It has ended: {proof}{_by_which_test(observed)}"
+        proof = proof + _by_which_test(observed)
     verdicts = observed.conclusion.verdicts
     if look.challengers.sum() == 1 or (verdicts.winner and verdicts.arm == column):
-        return f"{proof}, and is shown to be the best arm" + " left" * bool(observed.stopped_arms)
+        best = "best arm that is left" if observed.stopped_arms else "best arm"
+        return f"{proof}, and is shown to be the {best}"
     return f"{proof}, though it is not shown to be the best arm"
 
 
 def _by_which_test(observed: Observations) -> str:
     if observed.end_is_planned:
-        return " in the test for its planned end"
+        return " in the test at its planned end"
     return " in the any-time test (the end was not planned before the first unit)"
 
 
@@ -83,7 +85,7 @@ def _why_keep(observed: Observations) -> str:
         return "It ended before its min_duration had passed, so nothing is proven."
     if not observed.comparable.units.any():
         return "It ended before any unit was mature, so nothing is proven."
-    return f"It ended without proof{_by_which_test(observed)} that any {arms} beats the control."
+    return f"It ended without proof that any {arms} beats the control{_by_which_test(observed)}."
 
 
 def _wait(observed: Observations) -> Recommendation:

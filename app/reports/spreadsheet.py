@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..schemas.reports import Report
@@ -43,6 +43,7 @@ def csv_lines(rows: Iterable[Sequence[Any]]) -> bytes:
 
 def report_csv(report: Report) -> bytes:
     """A row for each arm. The byte order mark is what makes Excel read labels as UTF-8."""
+    advice = report.recommendation
     rows = [
         {
             "experiment": report.experiment,
@@ -61,8 +62,24 @@ def report_csv(report: Report) -> bytes:
             "lift_low": arm.lift and arm.lift["low"],
             "lift_high": arm.lift and arm.lift["high"],
             "verdict": report.verdict.state if report.verdict.arm in (None, arm.name) else None,
+            "stopped": arm.stopped,
+            "recommendation": advice.action if advice.arm in (None, arm.name) else None,
+            "reason": advice.reason if advice.arm in (None, arm.name) else None,
+            "burst_alarm": report.checks.burst,
+            "data_loss": report.checks.data_loss,
+            **dict(_other_metrics(report, arm.name)),
         }
         for arm in report.arms
     ]
     cells = ([as_text(c) if isinstance(c, str) else c for c in row.values()] for row in rows)
-    return codecs.BOM_UTF8 + csv_lines([list(rows[0]), *cells])
+    return codecs.BOM_UTF8 + csv_lines([list(map(as_text, rows[0])), *cells])
+
+
+def _other_metrics(report: Report, arm: str) -> Iterator[tuple[str, float | None]]:
+    """A colon cannot be part of a name, so these never clash with the other columns."""
+    for metric in report.other_metrics:
+        lift = metric.arms[arm]["lift"]
+        yield f"{metric.name}:rate", metric.arms[arm]["rate"]
+        yield f"{metric.name}:lift", lift["estimate"] if lift else None
+        yield f"{metric.name}:lift_low", lift["low"] if lift else None
+        yield f"{metric.name}:lift_high", lift["high"] if lift else None

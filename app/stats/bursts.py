@@ -10,7 +10,7 @@ from scipy.special import expit, kl_div
 
 from .table import Flags, Floats, Indexes, PeriodTable, ratio
 
-LEAST_DEVIANCE = 18  # over four standard deviations, because many stretches are tried
+LEAST_DEVIANCE = 13  # 3.6 standard deviations for one stretch, and more the more are tried
 SMALL = 1 / 8  # of the pair's units, for all of its bursts together
 BRIEF = 1 / 20  # of the time; the first such stretch is the launch
 WILD = 2  # times the others' highest rate, and times their ratio
@@ -36,7 +36,7 @@ def find_bursts(table: PeriodTable, arm: int, rival: int) -> Flags:
 def _worst_burst(table: PeriodTable, periods: Indexes, pair: list[int], small: float) -> Indexes:
     """Among `periods`, the stretch in which the first of `pair` most surely got too much."""
     weights, units, totals, squares = (
-        cells[:, pair][periods].T
+        np.maximum(cells[:, pair][periods].T, 0)  # refunds can leave a rounding error below 0
         for cells in (table.weights, table.units, table.totals, table.squares)
     )
     if len(periods) < 2 or not totals.any(axis=-1).all():
@@ -62,7 +62,7 @@ def _worst_burst(table: PeriodTable, periods: Indexes, pair: list[int], small: f
     suspect = (favoured > others) & (rates[0, 0] > rates[1, 0])
     suspect &= (units[0].sum(axis=0) <= small) | brief | wild
     worst = np.where(suspect, deviance, 0).argmax()
-    is_burst = suspect[worst] and deviance[worst] > LEAST_DEVIANCE
+    is_burst = suspect[worst] and deviance[worst] > LEAST_DEVIANCE + 2 * np.log(len(first))
     return periods[first[worst] : after[worst]] if is_burst else periods[:0]
 
 

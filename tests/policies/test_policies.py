@@ -6,6 +6,7 @@ from pytest import approx
 
 from banditd.policies import Experiment
 from banditd.policies.allocation import next_step
+from banditd.policies.thompson import Thompson
 from harness.builders import REVENUE, experiment, table
 
 BANDITS = [
@@ -141,3 +142,49 @@ def test_fixed_weights_are_scaled_and_ignore_the_data():
     policy = {"name": "fixed", "weights": {"a": 3, "b": 0, "c": 1}}
     assert weights(table(**CLEAR), policy=policy).tolist() == [0.75, 0, 0.25]
     assert weights(table(**CLEAR), policy="fixed") == approx([1 / 3] * 3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"policy": "fixed"}, [0.5, 0, 0.5]),
+        ({"policy": {"name": "fixed", "weights": {"a": 1, "b": 6, "c": 3}}}, [0.25, 0, 0.75]),
+        ({"policy": {"name": "fixed", "weights": {"a": 0, "b": 1, "c": 0}}}, [1, 0, 0]),
+        ({"arms": ["a", {"name": "b", "share": 0.5}, {"name": "c", "share": 0.1}]}, [0.9, 0, 0.1]),
+        ({"arms": [{"name": "a", "share": 0.2}, "b", {"name": "c", "share": 0.3}]}, [0.7, 0, 0.3]),
+        ({}, [0.01, 0, 0.99]),
+    ],
+)
+def test_a_stopped_arm_gets_nothing_whatever_it_was_promised(keys, expected):
+    assert weights(table(**CLEAR), stopped=["b"], **keys) == approx(expected)
+
+
+@every_bandit
+def test_a_guardrail_keeps_a_fifth_on_the_control(policy):
+    metrics = ["click", {"name": "leave", "better": "lower", "guardrail": 0.1}]
+    found = weights(table(**CLEAR), policy=policy, metrics=metrics)
+    assert (found[0], found.sum()) == approx((0.2, 1))
+
+
+def test_a_planned_end_keeps_both_sides_measured_until_one_has_won():
+    def under(conversions, **end):
+        earn = {"name": "thompson", "goal": "earn"}
+        return weights(table([10_000] * 3, conversions), policy=earn, end={"after": "9d", **end})
+
+    assert under([500, 570, 200]) == approx([0.25, 0.74, 0.01], abs=0.01)
+    assert under([570, 500, 500]) == approx([0.75, 0.125, 0.125], abs=0.01)
+    assert under([500, 800, 200])[0] < 0.01
+    assert under([500, 570, 200], ship="leader")[0] < 0.02
+
+
+def test_improve_measures_the_control_until_it_is_beaten_and_no_other_rival():
+    improve = {"name": "thompson", "goal": "improve"}
+    control, _, rival = weights(table([20_000] * 3, [1000, 1110, 1000]), policy=improve)
+    assert (control > 0.1, rival < 0.01) == (True, True)
+    assert weights(table([20_000] * 3, [900, 1110, 1000]), policy=improve)[1] > 0.98
+
+
+def test_a_policy_that_fails_starts_afresh(monkeypatch):
+    monkeypatch.setattr(Thompson, "weigh", lambda self, beliefs: beliefs.means * np.nan)
+    step = next_step(Experiment(**experiment(arms=list("abc"))), "abc", table(**CLEAR))
+    assert (step.policy_failed, step.weights) == (True, approx([1 / 3] * 3))

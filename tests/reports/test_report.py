@@ -191,7 +191,7 @@ def test_a_switchback_draws_each_cluster_anew_in_each_slot(service):
         return service.reward("switchback", value=5, event_id=event, **unit)["status"]
 
     first = service.assign("switchback", "anyone", cluster_id="paris")
-    eventually(lambda: order("probe", cluster_id="paris") == "unassigned")
+    eventually(lambda: order(f"probe-{time.time()}", cluster_id="paris") == "unassigned")
     second = service.assign("switchback", cluster_id="paris")
     assert (second["status"], second["assignment_id"] == first["assignment_id"]) == ("new", False)
     assert (
