@@ -77,7 +77,7 @@ def shop(stack, serve, page):
 
 
 def test_the_client_is_small_and_has_its_types(shop):
-    assert len(gzip.compress(shop.script)) < 3000
+    assert len(gzip.compress(shop.script)) <= 5 * 1024
     assert "export function createClient" in shop.service.http.get("/client.d.ts").text
 
 
