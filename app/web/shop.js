@@ -5,8 +5,8 @@ const find = (selector) => document.querySelector(selector);
 
 // Both go in one request. If the service is away, they fall back within a moment.
 const [headline, button] = await Promise.all([
-  banditd.assign("headline", "plain"),
-  banditd.assign("buy-button", "control"),
+  banditd.assign("shop-headline", "plain"),
+  banditd.assign("shop-button", "control"),
 ]);
 
 find("h1").textContent = headline.payload ?? "Stoneware mug";
@@ -15,9 +15,9 @@ find("button").style.background = button.payload?.colour ?? "#334155";
 find("#arms").textContent = `You see ${headline.arm} (${headline.status}) and ${button.arm} (${button.status}).`;
 find(".shop").hidden = false;
 
-find("button").onclick = () => {
-  banditd.reward("click");
-  banditd.reward("purchase");
+find("button").onclick = async () => {
   find("button").textContent = "Thank you!";
+  const [purchase] = await Promise.all([banditd.reward("purchase"), banditd.reward("click")]);
+  find("#receipt").textContent = `Your purchase is ${purchase.status}.`;
 };
 find("#again").onclick = () => banditd.logout();

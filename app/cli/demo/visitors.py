@@ -17,7 +17,7 @@ from pydantic import SecretStr
 
 from ...server.logs import log_to_stderr
 from ...server.process import run_service
-from ...server.settings import Settings
+from ...server.settings import Settings, read_settings
 
 CONFIG = Path(__file__).with_name("demo.yaml")
 
@@ -36,9 +36,13 @@ def run_demo(port: int) -> None:
     url, token = f"http://127.0.0.1:{port}", secrets.token_urlsafe(12)
     threading.Thread(target=_send_visitors, args=(url, token), daemon=True).start()
     with tempfile.TemporaryDirectory(prefix="banditd-demo-") as folder:
-        # Not read from the environment, which may name a real Redis.
+        # Nothing else is read from the environment, which may name a real Redis.
         settings = Settings.model_construct(
-            config=CONFIG, port=port, data_dir=Path(folder), admin_token=SecretStr(token)
+            cors_origins=read_settings(port=port).cors_origins,
+            config=CONFIG,
+            port=port,
+            data_dir=Path(folder),
+            admin_token=SecretStr(token),
         )
         run_service(settings)
 
