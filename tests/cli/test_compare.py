@@ -71,8 +71,12 @@ LAYOUTS = {
         *([str(n), sold, "0", date, item] for n, (item, date, sold) in enumerate(LONG)),
     ],
     "a row for each unit": list(zip(["item", *WIDE[0][1:]], *WIDE[1:], strict=True)),
+    "a category, and the treated unit last": [
+        ["store", "name", "date", "item_id", "sold"],
+        *(["west", item, date, str(len(item)), sold] for item, date, sold in reversed(LONG)),
+    ],
     "a note column": [[*WIDE[0], "notes"], *([*row, "rain"] for row in WIDE[1:])],
-    "a total row": [*WIDE, ["Total", *["999"] * 24]],
+    "a total row": [*WIDE, ["Total 2025", *["999"] * 24], ["Mean", *["9"] * 24]],
     "letter case": [
         HEADING,
         *LONG[:5],
@@ -93,16 +97,48 @@ def test_numbers_can_be_units_and_times(compare):
     wide = [["", *map(str, range(1, 25))], *([str(n), *row[1:]] for n, row in enumerate(WIDE[1:]))]
     options, effect = ("--treated", "1", "--from", "70"), approx(compare(WIDE)["effect"])
     assert compare([["store", "week", "sold"], *long], *options)["effect"] == effect
+    assert compare([["shop", "week", "sold"], *long[::-1]], *options)["effect"] == effect
     assert compare(wide, *options)["effect"] == effect
     named = "--unit", "a", "--time", "b", "--value", "c"
     assert compare([["a", "b", "c"], *long], *options, *named)["effect"] == effect
 
 
-@pytest.mark.parametrize("name", ["Total", "everything"])
-def test_a_total_is_no_control(compare, name):
-    found = compare([[*WIDE[0], name], *([*row, str(sum(map(int, row[1:])))] for row in WIDE[1:])])
+@pytest.mark.parametrize(
+    ("name", "units", "share"),
+    [("Total", 24, 1), ("everything", 24, 1), ("national", 24, 1 / 24), ("Kitchen total", 5, 1)],
+)
+def test_a_total_is_no_control(compare, name, units, share):
+    rows = ([*row, str(share * sum(map(int, row[1 : units + 1])))] for row in WIDE[1:])
+    found = compare([[*WIDE[0], name], *rows])
     assert found["effect"] == compare(WIDE)["effect"]
     assert found["warnings"] == [f"Left out for being a total of the others: '{name}'."]
+
+
+@pytest.mark.parametrize(
+    ("times", "value", "why"),
+    [
+        (range(60), "0", "opening late or closing early"),
+        (range(74, 84), "0", "opening late or closing early"),
+        (range(0, 84, 2), "-50", "being often below 0"),
+    ],
+)
+def test_a_control_that_would_wreck_the_comparison_is_left_out(compare, times, value, why):
+    rows = ([*row, value if n in times else row[3]] for n, row in enumerate(WIDE[1:]))
+    found, clean = compare([[*WIDE[0], "odd"], *rows]), compare(WIDE)
+    assert found == clean | {"warnings": [f"Left out for {why}: 'odd'."]}
+
+
+def test_a_holiday_or_a_day_of_refunds_costs_no_control(compare):
+    closed = [*WIDE[:-3], *([row[0], *["0"] * 24] for row in WIDE[-3:])]
+    for rows in (closed, changed("toaster", "2025-01-06", "-2")):
+        found = compare(rows)
+        assert (found["controls"], found["effect"]) == (23, approx(0.11, abs=0.04))
+
+
+def test_a_start_between_two_times_is_pointed_out(compare):
+    found = compare(WIDE, *KETTLE[:3], "2025-03-16 12:00")
+    assert found["start"] == "2025-03-17"
+    assert "If the change reached into 2025-03-16, start there" in found["warnings"][0]
 
 
 def test_gaps_are_what_the_user_says(compare):
@@ -127,7 +163,7 @@ def test_gaps_are_what_the_user_says(compare):
     [
         (changed("kettle", "2025-01-07", None), KETTLE, "'kettle' has no value at 2025-01-07"),
         (changed("kettle", "2025-01-07", "many"), KETTLE, "line 3: the value of 'kettle' must be"),
-        (changed("toaster", "2025-01-06", "-2"), KETTLE, "below 0 at 2025-01-06 (line 86)"),
+        (changed("kettle", "2025-01-07", "-9000"), KETTLE, "below 0 at 2025-01-07 (line 3)"),
         ([HEADING, *LONG, LONG[1]], KETTLE, "line 2018 repeats 'kettle' at 2025-01-07 of line 3"),
         ([*WIDE, WIDE[1]], KETTLE, "line 86 repeats 'kettle' at 2025-01-06 of line 2"),
         ([*WIDE, ["", *WIDE[1][1:]]], KETTLE, "line 86 has no time"),
@@ -153,6 +189,11 @@ def test_what_cannot_be_used_is_named(run, rows, options, cause):
     answer = run(rows, *options)
     assert (answer.exit_code, answer.stdout) == (1, "")
     assert cause in answer.stderr
+
+
+def test_too_many_lines_are_refused_before_they_are_read(run):
+    answer = run([HEADING, *LONG[:200], ["x\n" * 4_002_000]], *KETTLE)
+    assert "limit of 4,000,000 values" in answer.stderr
 
 
 @pytest.mark.parametrize("options", [KETTLE[2:], ("--scale", "difference")])

@@ -91,6 +91,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(groups, text):
         ("Launched", "", "yes"),
         ("Rolled out (Y/N)", "N", "Y"),
         ("Decision", "Rolled back", "Shipped"),
+        ("Status", "On hold", "Launched"),
+        ("Launched", "", "2025-01-06"),
+        ("Ship date", "n/a", "6 Jan 2025"),
     ],
 )
 def test_the_sheet_says_what_was_shipped(run, groups, heading, no, yes):
@@ -136,6 +139,27 @@ def test_a_guess_ships_an_experiment_once_unless_its_rows_are_separate_runs(grou
     assert (group["experiments"], group["naive"]) == (2, 7)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "experiment,arm,effect,se,Shipped?\none,B,1,1,y\none,C,1.5,1,y\none,D,-2,1,y\n",
+        "id,experiment,colour,effect,se\n1,one,red,1,0.1\n2,one,blue,1.5,0.1\n",
+        "experiment,effect,se\none - variant B,1,0.1\none (variant C),1.5,0.1\n",
+    ],
+)
+def test_variations_are_never_added_up_and_the_guess_is_said_first(run, groups, text):
+    (group,) = groups(text)
+    assert (group["experiments"], group["shipped"], group["naive"]) == (1, 1, 1.5)
+    assert "is guessed" in run(text).stdout.splitlines()[0]
+
+
+def test_three_decimals_beside_whole_errors_are_not_thousands(groups):
+    effects = [round(1.1 + 0.13 * n, 3) for n in range(12)]
+    rows = "".join(f"e{n},{effect:.3f},1\n" for n, effect in enumerate(effects))
+    (group,) = groups(f"experiment,effect,se\n{rows}")
+    assert [each["effect"] for each in group["results"]] == effects
+
+
 def test_a_long_table_is_printed_whole_and_aligned(run):
     lines = run(CLEAN + "".join(f"寿司{n},{n},1\n" for n in range(600))).stdout.splitlines()
     rows = [line for line in lines if line.startswith("寿司")]
@@ -158,6 +182,7 @@ def test_a_column_may_name_the_shipped_variation_and_segments_stay_apart(groups)
         ("effect,ci_low,ci_high", "3,1.04,4.96", 3, 1),
         ("Lift,Lower 90% CI,Upper 90% CI", "3%,1.355%,4.645%", 0.03, 0.01),
         ("lower bound,upper bound", "1.04,4.96", 3, 1),
+        ("effect,2.5 %,97.5 %", "3,1.04,4.96", 3, 1),
         ("effect,95% CI", '1,"[-0.96, 2.96]"', 1, 1),
         ("effect,interval", "-3,-4.96 to -1.04", -3, 1),
         ("effect,interval,confidence level", "3,±2.576,99%", 3, 1),
@@ -185,6 +210,10 @@ def test_an_experiment_may_be_called_like_a_total(groups, name):
     assert shipped(group) == ["alpha", name]
 
 
+def test_a_mean_that_happens_to_be_the_sum_is_an_experiment(groups):
+    assert shipped(*groups(f"{CLEAN}mean,2.5,1\n")) == ["alpha", "mean"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -208,7 +237,11 @@ def test_an_experiment_may_be_called_like_a_total(groups, name):
         ),
         ("experiment,effect,se,better\na,1,1,green\n", "line 2: better must be higher or lower"),
         ("experiment,effect,se,direction\na,3,1,up\nb,-3,1,down\n", "name it 'better'"),
-        ("experiment,arm,effect,se,shipped\na,B,1,1,y\na,C,2,1,y\n", "lines 2 and 3 both ship 'a'"),
+        ("experiment,effect,se,direction\na,-3,1,down\n", "name it 'better'"),
+        (
+            "experiment,arm,effect,se,shipped\na,B,1,1,y\na,C,2,1,y\na,D,2,1,n\n",
+            "lines 2 and 3 both ship 'a'",
+        ),
         ("experiment,effect,p\na,1,<0.001\n", "line 2: no se follows from the p-value '<0.001'"),
         ("experiment,effect,p\na,0,0.98\n", "line 2: no se follows"),
         ("experiment,effect,low,high\na,5,0.01,0.09\n", "line 2: the interval must rise"),

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import pytest
 
 from banditd.cli.tables.numbers import Numbers
-from banditd.cli.tables.table import TableError, open_table
+from banditd.cli.tables.table import TableError, read_table
 from banditd.cli.tables.timeline import Timeline
 
 DAYS = [date(2024, 12, 25) + timedelta(n) for n in range(20)]
@@ -45,6 +45,10 @@ def test_any_usual_spelling_of_days_gives_the_same_timeline(form):
         ("Nov 2024", "December 2024", "Jan 2025"),
         ("Nov-24", "Dec-24", "Jan-25"),
         ("2024-W9", "2024-W52", "2025-W01"),
+        ("2024 Week 9", "KW 52/2024", "Wk 1 2025"),
+        ("Week of Dec 30, 2024", "w/c 6 Jan 2025", "2025-01-13/2025-01-19"),
+        ("Nov '24", "Dec '24", "Jan '25"),
+        ("1735689600", "2025-01-02", "1735862400000"),
         ("Q3 2024", "2024Q4", "Q1 2025"),
         ("01/01/2023", "01/01/2024", "01/01/2025"),
         ("2024-10-27 02:30+02:00", "2024-10-27 02:10+01:00", "2024-10-27 1:00 pm +01:00"),
@@ -72,6 +76,22 @@ def test_times_are_sorted_by_meaning(texts):
 def test_day_and_month_are_never_guessed(texts, cause):
     with pytest.raises(TableError, match=cause):
         timeline(*texts)
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("2024-12", "2024-12-31"),
+        ("Dec 2024", "2024-12-31"),
+        ("Q4 2024", "2024-12-31"),
+        ("2025-W01", "2025-01-05"),
+        ("Wednesday 1 January 2025", "2025-01-01"),
+        ("20250101", "2025-01-01"),
+    ],
+)
+def test_until_takes_in_all_of_a_period(text, last):
+    found = timeline(*map(str, DAYS))
+    assert found.labels[found.first_after(text, "--until") - 1] == last
 
 
 def test_the_order_can_be_said_but_is_not_assumed_for_an_option():
@@ -120,12 +140,12 @@ def test_what_is_no_number_is_named(cell):
 )
 def test_only_the_table_is_read(tmp_path, text):
     (tmp_path / "f.csv").write_bytes(text.encode())
-    with open_table(tmp_path / "f.csv", 1 << 20) as table:
-        assert table.headings == ["day", "a", "b"]
-        assert [cells for _, cells in table.rows()] == [list("123"), list("456")]
+    table = read_table(tmp_path / "f.csv", 1 << 20)
+    assert table.headings == ["day", "a", "b"]
+    assert [cells for _, cells in table.rows()] == [list("123"), list("456")]
 
 
 def test_a_file_over_the_limit_is_not_parsed(tmp_path):
     (tmp_path / "f.csv").write_bytes(b"\xff" * ((1 << 20) + 1))
-    with pytest.raises(TableError, match="limit of 1 MB"), open_table(tmp_path / "f.csv", 1 << 20):
-        pass
+    with pytest.raises(TableError, match="limit of 1 MB"):
+        read_table(tmp_path / "f.csv", 1 << 20)

@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import InvalidError, quoted
 from ...schemas.compare import Effect, PlaceboInTime, Point, Scale
 from ...stats.placebos import Estimate
-from ...stats.synthetic import Fit, Panel
+from ...stats.synthetic import ROUNDING, Fit, Panel
 from ...stats.table import Floats
 
 MOST_NAMES_LISTED = 5
@@ -48,9 +48,10 @@ class Study:
         self.level = 1.0
         if scale == "ratio":
             self.level = float(treated[:, :start].sum(axis=0).mean())
-            if not self.level:
+            if self.level <= 0:
+                had = "a total below 0" if self.level else "only zeros"
                 raise InvalidError(
-                    f"{listed(self.treated)} had only zeros before {self.times[start]}, "
+                    f"{listed(self.treated)} had {had} before {self.times[start]}, "
                     "so there is no ratio; use --scale difference"
                 )
             combined, controls = treated.sum(axis=0) / self.level, self._indexed(controls, start)
@@ -98,7 +99,7 @@ class Study:
     def _indexed(self, controls: Floats, start: int) -> Floats:
         levels = controls[:, :start].mean(axis=1)
         names = np.array(self.controls, dtype=object)
-        if empty := names[levels == 0].tolist():
+        if empty := names[levels <= 0].tolist():
             self.warnings.append(
                 f"Left out for having only zeros before {self.times[start]}: {listed(empty)}."
             )
@@ -111,6 +112,11 @@ class Study:
             raise NoRatioError(
                 f"from {self.times[panel.start]} the controls predict 0 or less for "
                 f"{listed(self.treated)}, so there is no ratio; use --scale difference"
+            )
+        if expected + fit.effect < -ROUNDING:
+            raise NoRatioError(
+                f"from {self.times[panel.start]} the total of {listed(self.treated)} is below 0, "
+                "so there is no ratio; use --scale difference"
             )
         return expected
 

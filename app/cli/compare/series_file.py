@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from ...analysis.compare.study import UnitSeries, listed
-from ...errors import quoted
+from ...analysis.compare.study import UnitSeries
 from ...schemas.compare import Scale
-from ...stats.table import Flags, Floats
-from ..tables.numbers import Mark, Numbers, check_percent_signs
-from ..tables.table import Row, TableError, folded, open_table, tidy
+from ..tables.numbers import Mark
+from ..tables.table import Row, TableError, read_table
 from ..tables.time_spellings import Order
 from ..tables.timeline import Timeline
-from .layouts import Cells, Columns, is_total, read_cells
+from .grid import Grid
+from .layouts import Columns, read_cells
 
 MAX_BYTES = 200 << 20
 MOST_FILLED_IN = 0.1  # of a control's values
@@ -40,11 +38,11 @@ def read_series(
     path: Path, request: Request, track: Callable[[Iterable[Row]], Iterable[Row]] = iter
 ) -> tuple[UnitSeries, int | None]:
     """The series, and the index of the first treated time if the request has one."""
-    with open_table(path, MAX_BYTES) as table:
-        cells = read_cells(table, track(table.rows()), request.treated, request.columns)
+    table = read_table(path, MAX_BYTES)
+    cells = read_cells(table, track(table.rows()), request.treated, request.columns)
     if not cells.values:
         raise TableError("it has no values")
-    grid = _Grid(cells, Timeline(cells.time_lines, request.dates))
+    grid = Grid(cells, Timeline(cells.time_lines, request.dates))
     treated = grid.find(request.treated, "--treated")
     excluded = grid.find(request.excluded, "--exclude")
     if both := set(treated) & set(excluded):
@@ -55,14 +53,25 @@ def read_series(
     controls = grid.leave_out(others, lambda unit: unit in totals, "being a total of the others")
 
     start, end = _span(grid.timeline, request)
+    if start and request.start and grid.timeline.first_after(request.start, "--from") == start:
+        before, first = grid.timeline.labels[start - 1 : start + 1]
+        grid.warnings.append(
+            f"--from {request.start} is between two times, so {first} is the first treated one. "
+            f"If the change reached into {before}, start there."
+        )
     grid.keep_times(np.isfinite(grid.values).any(axis=0) & (np.arange(len(grid.times)) < end))
     if not len(grid.times):
         raise TableError("all its values are missing")
     controls = _close_gaps(grid, treated, controls, request.gaps)
     if not controls:
         raise TableError("it has no unit to compare with")
+    closed = grid.opening_or_closing(controls)
+    controls = grid.leave_out(
+        controls, lambda unit: unit in closed, "opening late or closing early"
+    )
     if request.scale == "ratio":
-        grid.check_not_negative([*treated, *controls])
+        grid.check_not_signed(treated)
+        controls = grid.leave_out(controls, grid.is_signed, "being often below 0")
     if start is not None:
         start = int(np.searchsorted(grid.times, start))
         if start == len(grid.times):
@@ -74,89 +83,6 @@ def read_series(
         warnings=grid.warnings,
     )
     return series, start
-
-
-class _Grid:
-    """Units by times, both sorted, so that the order of the rows changes nothing."""
-
-    values: Floats  # NaN in a gap
-
-    def __init__(self, cells: Cells, timeline: Timeline) -> None:
-        self._cells, self.timeline = cells, timeline
-        self.warnings: list[str] = []
-        spellings = {folded(name): tidy(name) for name in reversed(cells.units)}
-        self._index_of = {key: index for index, key in enumerate(sorted(spellings))}
-        self.units = [spellings[key] for key in self._index_of]
-        self.times = np.arange(len(timeline.labels))  # those that are kept, on the timeline
-
-        self._lines, units, times = np.asarray(cells.places).reshape(-1, 3).T
-        self._units = np.array([self._index_of[folded(name)] for name in cells.units])[units]
-        self._times = np.array([timeline.index_of[text] for text in cells.times])[times]
-
-    def find(self, names: Sequence[str], option: str) -> list[int]:
-        for name in names:
-            if folded(name) not in self._index_of:
-                close = get_close_matches(folded(name), self._index_of, n=3)
-                hint = self.listed([self._index_of[key] for key in close] or range(len(self.units)))
-                raise TableError(
-                    f"it has no unit {quoted(name)} for {option}; "
-                    + (f"the closest: {hint}" if close else f"it has {hint}")
-                )
-        return sorted({self._index_of[folded(name)] for name in names})
-
-    def read_values(self, separator: str, mark: Mark | None) -> None:
-        def place(cell: int) -> str:
-            return f"line {self._lines[cell]}: the value of {self.listed([self._units[cell]])}"
-
-        self._check_no_repeats()
-        check_percent_signs(self._cells.values, place)
-        values = Numbers(self._cells.values, place, separator, mark).values()
-        self.values = np.full((len(self.units), len(self.times)), np.nan)
-        self.values[self._units, self._times] = values
-
-    def totals(self) -> set[int]:
-        """Units that hold the others, the treated ones too: by their name, or their values."""
-        values = np.nan_to_num(self.values)
-        adds_up = np.isclose(2 * values, values.sum(axis=0), rtol=1e-4, atol=0).all(axis=1)
-        adds_up &= np.count_nonzero(values.any(axis=1)) > 2
-        return {unit for unit, name in enumerate(self.units) if adds_up[unit] or is_total(name)}
-
-    def keep_times(self, kept: Flags) -> None:
-        self.times, self.values = self.times[kept], self.values[:, kept]
-
-    def leave_out(self, units: list[int], unfit: Callable[[int], object], why: str) -> list[int]:
-        if left_out := [unit for unit in units if unfit(unit)]:
-            self.warnings.append(f"Left out for {why}: {self.listed(left_out)}.")
-        return sorted(set(units) - set(left_out))
-
-    def first_gap(self, units: Sequence[int]) -> str | None:
-        return self._first(np.isnan(self.values[units]), units, "has no value")
-
-    def check_not_negative(self, units: Sequence[int]) -> None:
-        if negative := self._first(self.values[units] < 0, units, "is below 0"):
-            raise TableError(f"{negative}, so there is no ratio; use --scale difference")
-
-    def listed(self, units: Iterable[int]) -> str:
-        return listed([self.units[unit] for unit in units])
-
-    def _first(self, found: Flags, units: Sequence[int], fault: str) -> str | None:
-        if not found.any():
-            return None
-        row, column = np.argwhere(found)[0]
-        unit, time = units[row], self.times[column]
-        lines = self._lines[(self._units == unit) & (self._times == time)]
-        what = f"{self.listed([unit])} {fault} at {self.timeline.labels[time]}"
-        return f"{what} (line {lines[0]})" if len(lines) else f"{what} (it has no row)"
-
-    def _check_no_repeats(self) -> None:
-        keys = self._units * len(self.times) + self._times
-        if (repeated := np.bincount(keys)[keys] > 1).any():
-            first, second = np.flatnonzero(keys == keys[repeated.argmax()])[:2]
-            raise TableError(
-                f"line {self._lines[second]} repeats {self.listed([self._units[first]])} at "
-                f"{self.timeline.labels[self._times[first]]} of line {self._lines[first]}; "
-                "keep one, or add them up"
-            )
 
 
 def _span(timeline: Timeline, request: Request) -> tuple[int | None, int]:
@@ -174,7 +100,7 @@ def _span(timeline: Timeline, request: Request) -> tuple[int | None, int]:
 
 
 def _close_gaps(
-    grid: _Grid, treated: list[int], controls: list[int], choice: str | None
+    grid: Grid, treated: list[int], controls: list[int], choice: str | None
 ) -> list[int]:
     """Returns the controls that are whole. Only the user knows whether a gap is a zero."""
     if choice == "zero":

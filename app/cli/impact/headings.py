@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...errors import quoted
 from ..tables.table import TableError, folded, words
 
-_ARM = "(variation|variant|arm|treatment|cell|recipe|branch|bucket|challenger)"
+_ARM = "(variation|variant|arm|treatment|cell|recipe|bucket|challenger)"
 _CONTROL = "(control|baseline|original|ctrl|a)"
 _VARIANT = "(variation|variant|treatment|treated|test|challenger|arm|b)"
 _USERS = "(users|visitors|units|n|sessions|sample size|samples|impressions|participants|trials)"
@@ -27,8 +27,12 @@ PATTERNS = {
         "(experiment|exp|test|ab test|a b test) (name|title)|test|ab test|a b test",
         "(experiment|exp|test) (id|key)",
         "name|title",
+        "campaign( name)?",
     ],
-    "arm": [f"{_ARM}( name)?", f"{_ARM} (id|key)|(test|experiment) (group|arm|cell|variant)"],
+    "arm": [
+        f"{_ARM}( name)?",
+        f"{_ARM} (id|key)|(test|experiment) (group|arm|cell|variant|branch)",
+    ],
     "metric": ["metric", "(primary|goal) metric|metric name|kpi", "metric id"],
     "better": [
         "better",
@@ -39,6 +43,7 @@ PATTERNS = {
     "shipped": [
         "shipped",
         f"((is|was|has|did|we|it|been) )*{_SHIPPED}( (it|flag|y n|yes no|to|in|prod|production))*",
+        "(ship|shipped|rollout) date|date shipped|(shipped|launched|rolled out) (on|at)",
     ],
     "effect": [
         "effect",
@@ -46,8 +51,8 @@ PATTERNS = {
         f"{_EFFECT}( (size|estimate|pct|percent|pp|rel|relative|abs|absolute))?",
     ],
     "se": ["se", f"({_EFFECT} )?(se|s e|(std|standard|st) ?(err|error))( ({_EFFECT}|pct|pp))?"],
-    "low": [f"({_ABOUT} )*(low|lower|lo|lb|lcl|lwr)( {_ABOUT})*|ci min"],
-    "high": [f"({_ABOUT} )*(high|upper|hi|ub|ucl|upr)( {_ABOUT})*|ci max"],
+    "low": [f"({_ABOUT} )*(low|lower|lo|lb|lcl|lwr)( {_ABOUT})*|ci min|(ci |q )?2 5"],
+    "high": [f"({_ABOUT} )*(high|upper|hi|ub|ucl|upr)( {_ABOUT})*|ci max|(ci |q )?97 5"],
     "interval": [f"({_ABOUT} )*(ci|interval|conf int|margin of error|moe)( {_ABOUT})*"],
     "level": ["(ci|confidence|conf|interval) level"],
     "p_value": [
@@ -90,7 +95,7 @@ def find_roles(headings: Sequence[str]) -> dict[str, int]:
             role: each for role, each in found.items() if role not in NUMERIC[2:] or not each[1:]
         }
     for role, columns in found.items():
-        if len(columns) > 1 and role not in ("shipped", *OWN_COUNTS):
+        if len(columns) > 1 and role not in ("shipped", "arm", *OWN_COUNTS):
             one, other = (quoted(headings[n]) for n in columns[:2])
             raise TableError(
                 f"{one} and {other} could both be the {role}; name the right one '{role}'"

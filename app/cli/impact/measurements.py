@@ -51,6 +51,7 @@ class Measurements:
             lambda n: f"line {used[n][0].number}",
             sheet.separator,
             mark,
+            alike=False,
         )
 
     def of(self, line: Line, control: Line | None) -> Measurement:
@@ -114,7 +115,7 @@ class Measurements:
         return effect, (high - low) / 2 / NormalDist().inv_cdf((1 + level) / 2)
 
     def _level(self, line: Line, role: str) -> float:
-        if stated := re.search(r"[5-9]\d(\.\d+)?", self._sheet.heading(role)):
+        if stated := re.search(r"(?<![\d.])[5-9]\d(\.\d+)?", self._sheet.heading(role)):
             return float(stated[0]) / 100
         return self._levels.get(line["level"], USUAL_LEVEL)
 

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ...analysis.compare.study import listed
 from ...errors import quoted
 from ...schemas.impact import Result
 from ..tables.numbers import Mark
 from ..tables.table import TableError, folded
-from .decisions import guess_note, read_directions, read_shipped
+from .decisions import dates_note, guess_note, read_shipped
+from .directions import read_directions
 from .measurements import Measurements
 from .sheet import Line, Sheet
 from .totals import check_totals
@@ -27,10 +29,11 @@ def read_results(
     measurements = Measurements(sheet, mark)
     total_notes = list(check_totals(sheet, measurements))
     shipped, directions = read_shipped(sheet), read_directions(sheet)
-    notes = [guess_note(sheet), *sheet.assume_arms()] if shipped is None else []
+    notes = [guess_note(sheet), *sheet.assume_arms()] if shipped is None else [*dates_note(sheet)]
     tags = {folded(sheet.headings[n]): n for n in [*sheet.tag_columns, sheet.by] if n is not None}
 
     results: dict[int, Result] = {}
+    marked_whole: list[str] = []
     experiments = sheet.experiments(sheet.lines)
     for lines in experiments:
         _check_no_repeats(lines)
@@ -49,10 +52,19 @@ def read_results(
                 shipped=line.number in (shipped or ()),
                 tags={name: line.cells[column] for name, column in tags.items()},
             )
+        arms = [results[line.number] for line in treatments]
         if shipped is None:
-            _ship_the_best([results[line.number] for line in treatments])
+            _ship_the_best([arm for arm in arms if _gain(arm) / arm.se > SHIPPED_AT])
+        elif len(arms) > 1 and all(arm.shipped for arm in arms):  # the mark is the experiment's
+            _ship_the_best(arms)
+            marked_whole.append(arms[0].experiment)
         else:
             _check_one_shipped([line for line in lines if line.number in shipped])
+    if marked_whole:
+        notes.append(
+            f"The shipped variation is guessed for {listed(marked_whole)}: all are marked as "
+            "shipped, so only the best counts. If users got another, mark only that one."
+        )
     if not results:
         raise TableError("it has only controls, and nothing to compare with them")
     notes += [*measurements.notes(), *total_notes, *_repeat_notes(sheet, experiments)]
@@ -72,12 +84,14 @@ def _control(lines: Sequence[Line], measurements: Measurements) -> Line | None:
     return None
 
 
-def _ship_the_best(arms: Sequence[Result]) -> None:
-    def gain(result: Result) -> float:
-        return -result.effect if result.better == "lower" else result.effect
+def _gain(result: Result) -> float:
+    return -result.effect if result.better == "lower" else result.effect
 
-    if winners := [arm for arm in arms if gain(arm) / arm.se > SHIPPED_AT]:
-        max(winners, key=gain).shipped = True
+
+def _ship_the_best(arms: Sequence[Result]) -> None:
+    best = max(arms, key=_gain, default=None)
+    for arm in arms:
+        arm.shipped = arm is best
 
 
 def _check_one_shipped(shipped: Sequence[Line]) -> None:

@@ -1,6 +1,7 @@
 """A results file as text: each row's cells by role."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from ...errors import quoted
 from ..tables.numbers import is_missing
-from ..tables.table import TableError, folded, open_table, tidy, words
+from ..tables.table import TableError, folded, read_table, tidy, words
 from .headings import candidates, find_roles, heading_score
 
 MAX_BYTES = 5 << 20
@@ -18,19 +19,14 @@ CONTROL = re.compile(r"(control|ctrl|baseline|original)\b.*|.*\((control|baselin
 ARM = re.compile(
     rf"[a-h]|((variation|variant|var|treatment|arm|test)[ _-]?\w|t\d)|{CONTROL.pattern}"
 )
-SEGMENT_WORDS = {"segment", "country", "region", "market", "locale", "platform", "device", "site"}
-SEGMENT_WORDS |= {
-    "team",
-    "surface",
-    "page",
-    "date",
-    "month",
-    "quarter",
-    "year",
-    "run",
-    "round",
-    "id",
-}
+NAME_WITH_ARM = re.compile(
+    r"(.*?[^\W_])[\W_]+((?:variation|variant|arm|treatment)[ _#-]+\w{1,2})[)\]]?", re.IGNORECASE
+)
+SEGMENT_WORDS = {"segment", "audience", "country", "region", "city", "market", "locale", "language"}
+SEGMENT_WORDS |= {"platform", "device", "os", "browser", "channel", "site", "store", "branch", "id"}
+SEGMENT_WORDS |= {"team", "surface", "page", "date", "week", "month", "quarter", "year", "period"}
+SEGMENT_WORDS |= {"run", "round", "wave", "phase", "iteration"}
+ROW_NUMBERS = {(), ("id",), ("row",), ("no",), ("index",), ("unnamed", "0")}
 
 
 @dataclass(frozen=True)
@@ -52,15 +48,15 @@ class Line:
 
 class Sheet:
     def __init__(self, path: Path, by: str | None, shipped: str | None) -> None:
-        with open_table(path, MAX_BYTES, heading_score) as table:
-            self.headings, self.separator = table.headings, table.separator
-            self.roles = find_roles(self.headings)
-            self.by = table.column(by, "--by") if by else None
-            self.named_shipped = table.column(shipped, "--shipped") if shipped else None
-            self.lines = [
-                Line(number, list(map(tidy, cells)), self.roles)
-                for number, cells in islice(table.rows(), MAX_ROWS + 1)
-            ]
+        table = read_table(path, MAX_BYTES, heading_score)
+        self.headings, self.separator = table.headings, table.separator
+        self.roles = find_roles(self.headings)
+        self.by = table.column(by, "--by") if by else None
+        self.named_shipped = table.column(shipped, "--shipped") if shipped else None
+        self.lines = [
+            Line(number, list(map(tidy, cells)), self.roles)
+            for number, cells in islice(table.rows(), MAX_ROWS + 1)
+        ]
         if not 0 < len(self.lines) <= MAX_ROWS:
             count = f"over {MAX_ROWS:,}" if self.lines else 0
             raise TableError(f"it has {count} results; it needs 1 to {MAX_ROWS:,}")
@@ -68,6 +64,8 @@ class Sheet:
         self.roles.pop("shipped", None)  # until its values bear the heading out
         if "arm" not in self.roles:
             self._find_arms()
+        if "arm" not in self.roles:
+            self._split_names()
 
     @property
     def tag_columns(self) -> list[int]:
@@ -122,11 +120,25 @@ class Sheet:
                 self.roles["arm"] = column
                 return
 
+    def _split_names(self) -> None:
+        """`Checkout, variant B` beside `Checkout, variant C` is one experiment."""
+        names = {line["experiment"] for line in self.lines}
+        split = [match for name in names if (match := NAME_WITH_ARM.fullmatch(name[:200]))]
+        stems = Counter(match[1] for match in split)
+        if parts := {match[0]: match.groups() for match in split if stems[match[1]] > 1}:
+            self.roles["arm"] = len(self.headings)
+            self.headings.append("variation")
+            for line in self.lines:
+                name, arm = parts.get(line["experiment"], (line["experiment"], ""))
+                line.cells[self.roles["experiment"]] = name
+                line.cells.append(arm)
+
     def _telling_columns(self) -> list[int]:
-        """Those that tell apart rows of one experiment and metric."""
+        """Those that tell apart rows of one experiment and metric; a row's number only if alone."""
         tests = {(line["experiment"], line["metric"]) for line in self.lines}
-        return [
+        telling = [
             n
             for n in self.tag_columns
             if len({(x["experiment"], x["metric"], x.cells[n]) for x in self.lines}) > len(tests)
         ]
+        return [n for n in telling if words(self.headings[n]) not in ROW_NUMBERS] or telling

@@ -1,7 +1,8 @@
 """Telling a sheet's own totals from experiments that happen to be called "mean" or "sum"."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from math import fsum
 from statistics import fmean, median
 
 from ...errors import quoted
@@ -11,13 +12,21 @@ from .measurements import Measurements
 from .sheet import Line, Sheet
 
 ALWAYS = {("totals",), ("subtotal",), ("grand", "total")}
-MAYBE = {("total",), ("sum",), ("average",), ("avg",), ("mean",), ("median",), ("overall",)}
+SUMMARIES: dict[tuple[str, ...], list[Callable[[list[float]], float]]] = {
+    ("total",): [fsum],
+    ("sum",): [fsum],
+    ("average",): [fmean],
+    ("avg",): [fmean],
+    ("mean",): [fmean],
+    ("median",): [median],
+    ("overall",): [fsum, fmean, median],
+}
 MOST_CHECKED = 20
 
 
 def check_totals(sheet: Sheet, measurements: Measurements) -> Iterator[str]:
     """Refuses a row that sums up others. Yields a note for each that is only named so."""
-    named = [line for line in sheet.lines if words(line["experiment"]) in ALWAYS | MAYBE]
+    named = [line for line in sheet.lines if words(line["experiment"]) in ALWAYS | {*SUMMARIES}]
     numbers = {line.number for line in named}
     others = [line for line in sheet.lines if line.number not in numbers]
     for line in named[:MOST_CHECKED]:
@@ -51,14 +60,12 @@ def _sums_up(
     for column in ticked:
         answers = list({x.cells[column] for x in others})[:3]
         parts += [[x for x in others if x.cells[column] == answer] for answer in answers]
-    is_sum = words(line["experiment"])[0] in ("total", "sum")
+    summaries = SUMMARIES[words(line["experiment"])]
     decimals = re.search(r"[.,](\d*)|$", line[role])
     places = len(decimals[1] or "") if decimals else 0
     rounding = 0.51 * 10 ** -max(places, 1) / (100 if "%" in line[role] else 1)
     for part in parts:
         values = [each for x in part if (each := measurements.read(x[role])) is not None]
-        if len(values) > 1:
-            summaries = [sum(values)] if is_sum else [sum(values), fmean(values), median(values)]
-            if any(abs(summary - own) <= rounding for summary in summaries):
-                return True
+        if len(values) > 1 and any(abs(each(values) - own) <= rounding for each in summaries):
+            return True
     return False

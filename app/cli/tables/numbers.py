@@ -47,13 +47,20 @@ def is_numeric(cell: str) -> bool:
 class Numbers:
     """Reads some cells of one file, whose spelling shows what their points and commas mean.
 
-    `place` names the line of a cell by its index, for a message.
+    `place` names the line of a cell by its index, for a message. `alike` says that the cells are
+    all one quantity, and so written to the same precision.
     """
 
     def __init__(
-        self, cells: Sequence[str], place: Callable[[int], str], separator: str, mark: Mark | None
+        self,
+        cells: Sequence[str],
+        place: Callable[[int], str],
+        separator: str,
+        mark: Mark | None,
+        *,
+        alike: bool = True,
     ) -> None:
-        self._cells, self._place = cells, place
+        self._cells, self._place, self._alike = cells, place, alike
         self.mark = mark or self._find_mark(separator)
 
     def read(self, cell: str) -> float | None:
@@ -103,7 +110,7 @@ class Numbers:
                     if _DIGITS[","].fullmatch(digits):
                         return ","
         marks = {digits[-4] for digits in unsure}
-        if len(marks) == 1 and self._are_thousands(list(unsure)):
+        if self._alike and len(marks) == 1 and self._are_thousands(list(unsure)):
             return "," if "." in marks else "."
         if not marks or (marks == {"."} and separator != ";"):
             return "."

@@ -6,8 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -41,22 +40,23 @@ def words(heading: str) -> tuple[str, ...]:
 
 
 class Table:
-    def __init__(self, lines: Iterator[str], score: Score | None) -> None:
-        top = list(islice(lines, LINES_SEARCHED))
+    def __init__(self, content: bytes, score: Score | None) -> None:
+        self._content = content
+        top = list(islice(self._lines(), LINES_SEARCHED))
         if not any(line.strip() for line in top):
             raise TableError("it is empty")
         self._above, self.separator = _find_by_score(top, score) if score else _find_by_shape(top)
-        self._reader = csv.reader(
-            chain(top[self._above :], lines),
-            delimiter=self.separator,
-            skipinitialspace=True,
-            strict=True,
-        )
-        self.headings = [tidy(cell) for cell in next(self._cells())]
-        self.heading_line = self._line
+        self.heading_line, cells = next(self._records())
+        self.headings = [tidy(cell) for cell in cells]
         for name, count in Counter(map(folded, self.headings)).items():
             if name and count > 1:
-                raise TableError(f"line {self._line}: the column {quoted(name)} is there twice")
+                raise TableError(
+                    f"line {self.heading_line}: the column {quoted(name)} is there twice"
+                )
+
+    @property
+    def line_count(self) -> int:
+        return self._content.count(b"\n")
 
     def find(self, heading: str) -> int | None:
         names = [folded(each) for each in self.headings]
@@ -73,40 +73,46 @@ class Table:
         """Leaves out empty rows, repeats of the heading, comments, and remarks at the end."""
         width, first = len(self.headings), self.headings[0].casefold()
         remarks: list[Row] = []
-        for raw in self._cells():
+        for line, raw in islice(self._records(), 1, None):
             cells = list(map(str.strip, raw))
             if len(cells) != width:
                 if any(cells[width:]):
                     raise TableError(
-                        f"line {self._line} has more cells than the heading; "
+                        f"line {line} has more cells than the heading; "
                         f"quote any that contain {self.separator!r}"
                     )
                 cells = (cells + [""] * width)[:width]
             if not cells[-1] and not any(cells[1:]) and (not cells[0] or REMARK.match(cells[0])):
                 if cells[0] and not cells[0].startswith("#"):
-                    remarks.append((self._line, cells))
+                    remarks.append((line, cells))
             elif cells[0].casefold() != first or not self._is_heading(cells):
                 if remarks:  # not at the end after all
                     yield from remarks
                     remarks = []
-                yield self._line, cells
-
-    @property
-    def _line(self) -> int:
-        return self._above + self._reader.line_num
+                yield line, cells
 
     def _is_heading(self, cells: Sequence[str]) -> bool:
         return all(folded(a) == folded(b) for a, b in zip(cells, self.headings, strict=True))
 
-    def _cells(self) -> Iterator[list[str]]:
+    def _lines(self) -> Iterator[str]:
         try:
-            yield from self._reader
+            yield from io.TextIOWrapper(io.BytesIO(self._content), encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise TableError("it is not UTF-8 text; save it as CSV UTF-8") from None
+
+    def _records(self) -> Iterator[Row]:
+        """From the heading on."""
+        lines = islice(self._lines(), self._above, None)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                yield self._above + reader.line_num, cells
         except csv.Error as error:
-            raise TableError(f"line {self._line} is not valid CSV: {error}") from None
+            line = self._above + reader.line_num
+            raise TableError(f"line {line} is not valid CSV: {error}") from None
 
 
-@contextmanager
-def open_table(path: Path, max_bytes: int, score: Score | None = None) -> Iterator[Table]:
+def read_table(path: Path, max_bytes: int, score: Score | None = None) -> Table:
     """Without `score`, the heading is the first row that is as wide as the table."""
     try:
         with path.open("rb") as file:
@@ -115,11 +121,7 @@ def open_table(path: Path, max_bytes: int, score: Score | None = None) -> Iterat
         raise TableError(f"it cannot be read: {error.strerror}") from None
     if len(content) > max_bytes:
         raise TableError(f"it is over the limit of {max_bytes >> 20} MB")
-    try:
-        with io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig") as lines:
-            yield Table(lines, score)
-    except UnicodeDecodeError:
-        raise TableError("it is not UTF-8 text; save it as CSV UTF-8") from None
+    return Table(content, score)
 
 
 def _split(line: str, separator: str) -> list[str]:

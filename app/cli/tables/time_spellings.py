@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import MAXYEAR, UTC, datetime, time, timedelta
 from typing import Literal, TypeAlias
 
 from .table import folded
@@ -23,8 +23,11 @@ _CLOCK = re.compile(
     r" ?(?:utc|gmt)? ?(z|[-+]\d\d(?::?\d\d)?)?$"
 )
 _COUNT = re.compile(r"(?:([^\W\d_]+)[ _.-]*)?(-?\d{1,15}(?:\.0+)?|\d{3,15}\.\d+)")
-_YEAR_FIRST = re.compile(r"(?:fy ?)?(\d{4})[-/. ]?(?:([wqm]) ?(\d\d?))")
-_YEAR_LAST = re.compile(r"(w|q|week) ?(\d\d?)[-/., ]+(?:fy ?)?(\d{4})")
+_YEAR_FIRST = re.compile(r"(?:fy ?)?(\d{4})[-/., ]*(week|wk|kw|cw|[wqm]) ?(\d\d?)")
+_YEAR_LAST = re.compile(r"(week|wk|kw|cw|[wq]) ?(\d\d?)[-/., ]+(?:fy ?)?(\d{4})")
+_WEEK_OF = re.compile(r"^(?:week (?:of|starting|commencing|ending)|w/[ce]):? ")
+_RANGE = re.compile(r"(\d{4}-\d\d-\d\d)(?:/| - | to | \N{EN DASH} )\d{4}-\d\d-\d\d")
+_UNIX_TIME = re.compile(r"(1\d{9})(?:000|\.0+)?")
 
 
 @dataclass(frozen=True, order=True)
@@ -43,7 +46,9 @@ def readings(cell: str) -> dict[Order, Time]:
     if _ISO_DAY.fullmatch(cell):  # by far the commonest, so it is worth a short cut
         with suppress(ValueError):
             return dict.fromkeys(ORDERS, datetime.fromisoformat(cell))
-    text = _WEEKDAY.sub("", folded(cell[:100]).removeprefix("'")).strip(" ,")
+    if seconds := _UNIX_TIME.fullmatch(cell):
+        return dict.fromkeys(ORDERS, datetime.fromtimestamp(int(seconds[1]), UTC))
+    text = _bare(cell)
     clock = _CLOCK.search(text)
     day = text[: clock.start()] if clock else text
     found: dict[Order, Time] = {}
@@ -57,11 +62,35 @@ def readings(cell: str) -> dict[Order, Time]:
     return found
 
 
+def is_date(cell: str) -> bool:
+    return any(isinstance(each, datetime) for each in readings(cell).values())
+
+
+def duration(cell: str, start: datetime) -> timedelta:
+    """Of the day, week, month or quarter that the cell names. A time of day is an instant."""
+    text = _bare(cell)
+    if _CLOCK.search(text) or _UNIX_TIME.fullmatch(text):
+        return timedelta(milliseconds=1)
+    is_period = _YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text)
+    if is_period and "w" in text:
+        return timedelta(weeks=1)
+    if not is_period and len(re.findall(r"\d+|[^\W\d]+", text)) != 2:
+        return timedelta(days=1)
+    years, month = divmod(start.month - 1 + (3 if is_period and "q" in text else 1), 12)
+    return start.replace(year=min(start.year + years, MAXYEAR), month=month + 1) - start
+
+
+def _bare(cell: str) -> str:
+    """Without what does not change its place in time. A range of days stands for its first."""
+    text = _WEEK_OF.sub("", folded(cell[:100]).removeprefix("'"))
+    return _RANGE.sub(r"\1", _WEEKDAY.sub("", text).strip(" ,"))
+
+
 def _date(text: str, order: Order) -> datetime:
     if match := _YEAR_FIRST.fullmatch(text):
         return _period(int(match[1]), match[2], int(match[3]))
     if match := _YEAR_LAST.fullmatch(text):
-        return _period(int(match[3]), match[1][0], int(match[2]))
+        return _period(int(match[3]), match[1], int(match[2]))
     if re.fullmatch(r"\d{8}", text):
         year_first = text[:2] in ("19", "20") and text[4:6] <= "12"
         cuts = (4, 6) if year_first else (2, 4)
@@ -89,7 +118,7 @@ def _date(text: str, order: Order) -> datetime:
 
 def _with_month_name(month: int, numbers: list[str], text: str) -> datetime:
     match numbers:
-        case [year] if len(year) == 4 or re.fullmatch(r"[a-z]{3}-\d\d", text):  # Excel's Jan-24
+        case [year] if len(year) == 4 or re.fullmatch(r"[a-z]{3}(-| ')\d\d", text):  # Jan-24
             return datetime(_year(year), month, 1)
         case [year, day] if len(year) == 4:
             return datetime(int(year), month, int(day))
@@ -106,7 +135,7 @@ def _year(digits: str) -> int:
 
 
 def _period(year: int, kind: str, number: int) -> datetime:
-    if kind == "w":
+    if "w" in kind:
         return datetime.fromisocalendar(year, number, 1)
     return datetime(year, 3 * number - 2 if kind == "q" else number, 1)
 

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time
 from itertools import pairwise
 
 from ...errors import quoted
 from .table import TableError, tidy
-from .time_spellings import ORDERS, Count, Order, Time, readings
+from .time_spellings import ORDERS, Count, Order, Time, duration, readings
 
 
 class Timeline:
@@ -31,10 +31,10 @@ class Timeline:
         return bisect_left(self.times, _instant(wanted), key=lambda t: _as_seen(t, wanted))
 
     def first_after(self, text: str, option: str) -> int:
-        """A date without a time of day stands for all of that day."""
+        """A day, week, month or quarter stands for all of it."""
         wanted = self._read(text, option)
-        whole_day = isinstance(wanted, datetime) and ":" not in text
-        beyond = _instant(wanted) + (timedelta(days=1).total_seconds() if whole_day else 1e-3)
+        length = duration(text, wanted).total_seconds() if isinstance(wanted, datetime) else 1e-3
+        beyond = _instant(wanted) + length
         return bisect_left(self.times, beyond, key=lambda t: _as_seen(t, wanted))
 
     def _read(self, text: str, option: str) -> Time:
