@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, 
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
-from ..errors import RefusedError, ServerOnlyError, UnavailableError
+from ..errors import NotFoundError, RefusedError, ServerOnlyError, UnavailableError
 from ..schemas.traffic import (
     Assignment,
     AssignRequest,
@@ -66,6 +66,7 @@ def body_limit(path: str) -> int:
 
 def client_routes(worker: Worker) -> APIRouter:
     router = APIRouter(tags=["client"], responses=documented(401, 403, 413, 422, 503))
+    retry = worker.newcomers.retry
 
     def queue_reward(body: RewardRequest, caller: Caller, bulk: bool = False) -> Awaitable[Receipt]:
         try:
@@ -78,28 +79,37 @@ def client_routes(worker: Worker) -> APIRouter:
         body: AssignRequest, caller: Identified, user_agent: UserAgent = b""
     ) -> Awaitable[Assignment]:
         """Give a unit its arm: the stored one, or else a new draw, which is stored and counted."""
-        return worker.assigner.assign(body, user_agent)
+        try:
+            return worker.assigner.assign(body, user_agent)
+        except NotFoundError:
+            return retry(worker.assigner.assign, body, user_agent)
 
     @router.post("/reward", response_model=Receipt, responses=documented(404))
     def reward(
         body: RewardRequest, caller: Identified, user_agent: UserAgent = b""
     ) -> Awaitable[Receipt]:
         """Credit a unit's arm. A 200 means that Redis has it, and a retry never counts twice."""
-        return queue_reward(body, caller)
+        try:
+            return queue_reward(body, caller)
+        except NotFoundError:
+            return retry(queue_reward, body, caller)
 
     @router.post("/withdraw", response_model=Withdrawal, responses=documented(404))
     def withdraw(
         body: WithdrawRequest, caller: Identified, user_agent: UserAgent = b""
     ) -> Awaitable[Withdrawal]:
         """Say that a visitor was not shown the answer to an /assign, so that they do not count."""
-        return worker.assigner.withdraw(body)
+        try:
+            return worker.assigner.withdraw(body)
+        except NotFoundError:
+            return retry(worker.assigner.withdraw, body)
 
     @router.post("/assign/batch")
     async def assign_batch(
         body: Batch[AssignRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Assignment]:
         """Up to 1,000 assignments, answered in order. A bad item gets a `detail`."""
-        return await _answer_all(body, ASSIGN_REQUEST, worker.assigner.assign, user_agent)
+        return await _answer_all(body, ASSIGN_REQUEST, worker.assigner.assign, user_agent, retry)
 
     @router.post("/reward/batch")
     async def reward_batch(
@@ -111,14 +121,14 @@ def client_routes(worker: Worker) -> APIRouter:
         ]
         bulk = worker.rewarder.is_bulk(to_all)
         queue = partial(queue_reward, bulk=True) if bulk else queue_reward
-        return await _answer_all(body, REWARD_REQUEST, queue, caller)
+        return await _answer_all(body, REWARD_REQUEST, queue, caller, retry)
 
     @router.post("/withdraw/batch")
     async def withdraw_batch(
         body: Batch[WithdrawRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Withdrawal]:
         """Up to 1,000 withdrawals, answered in order. A bad item gets a `detail`."""
-        return await _answer_all(body, WITHDRAW_REQUEST, withdraw, caller)
+        return await _answer_all(body, WITHDRAW_REQUEST, withdraw, caller, retry)
 
     return router
 
@@ -134,6 +144,7 @@ async def _answer_all(
     adapter: TypeAdapter[RequestT],
     queue: Callable[[RequestT, SenderT], Awaitable[AnswerT]],
     sender: SenderT,
+    retry: Callable[..., Awaitable[AnswerT]],
 ) -> Answers[AnswerT]:
     """All items are queued before any is awaited, so they share their calls to Redis."""
     queued: list[Awaitable[AnswerT]] = []
@@ -143,6 +154,8 @@ async def _answer_all(
             queued.append(queue(request, sender))
         except ValidationError as invalid:
             queued.append(_refuse(first_cause(invalid)))
+        except NotFoundError:
+            queued.append(retry(queue, request, sender))
         except RefusedError as error:
             queued.append(_refuse(error))
     batch.items.clear()  # memory that is freed now is used again while it is still in the cache

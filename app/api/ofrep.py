@@ -94,7 +94,7 @@ def ofrep_routes(worker: Worker) -> APIRouter:
         """/assign for OpenFeature SDKs. The value is the arm's payload or name, in one type."""
         given = (body.context.model_extra or {}).items()
         fields = {name: value for name, value in given if name in ATTRIBUTES and value not in UNSET}
-        experiment = worker.served.find(key)
+        experiment = worker.served.by_name.get(key) or await worker.newcomers.find(key)
         if experiment.id_field and body.context.targeting_key not in UNSET:
             fields.setdefault(experiment.id_field, body.context.targeting_key)
         try:

@@ -26,6 +26,7 @@ from ..schemas.traffic import Erasure, ForgetRequest
 from ..store.events import read_events
 from ..traffic.assigning import Assigner
 from ..traffic.forgetting import forget
+from ..traffic.newcomers import Newcomers
 from ..traffic.rewarding import Rewarder
 from ..traffic.served import ServedExperiments
 from .data_loss import LossWatch
@@ -60,6 +61,7 @@ class Worker:
         self.rewarder = Rewarder(
             redis, served, follower.catch_up, self.measurements.unmatched_rewards
         )
+        self.newcomers = Newcomers(redis, served, follower.refresh)
         self.reporter = Reporter(catalog, follower.catch_up_by_name)
         self.decider = Decider(catalog, served, follower.catch_up_by_name, self.delete)
         self._file = ConfigFile(config_path, catalog) if config_path else None

@@ -1,15 +1,14 @@
 """Orders, refunds, retries and delays in any order, against a small model."""
 
 import itertools
+import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pytest import approx
 
 from banditd.store import layout
@@ -31,26 +30,16 @@ EXPERIMENTS = {
     kind: experiment(window="10h", grace="5h", policy="fixed", metrics=[METRIC], **keys)
     for kind, keys in KINDS.items()
 }
-PEOPLE = 3
+PEOPLE, EVENTS, STEPS, ROUNDS = 6, 12, 8, 6
 NAMES = map("id-{}".format, itertools.count())
-
-amounts = st.sampled_from(["0", "0.1", "0.2", "0.3", "19.99", "99.99", "100", "250.5"]).map(Decimal)
-people = st.integers(0, PEOPLE - 1)
-# A step is a delivery (who, which event, how long ago), or hours that pass for one person.
-deliveries = st.tuples(people, st.integers(0, 7), st.sampled_from([None, 0.5, 3.5, 8.5]))
-steps = st.lists(
-    st.lists(deliveries, min_size=1, max_size=12) | st.tuples(people, st.sampled_from([2, 4, 12])),
-    min_size=2,
-    max_size=8,
-)
-events = st.lists(amounts | amounts.map(Decimal.copy_negate), min_size=8, max_size=8)
+AMOUNTS = [*map(Decimal, ["0", "0.1", "0.2", "0.3", "19.99", "99.99", "100", "250.5"])]
 
 
 @dataclass
 class Unit:
     ids: dict
     answer: dict
-    age: float = 0.1  # in hours, and never at the edge of a limit
+    age: float = 0  # in hours
     events: dict = field(default_factory=dict)
 
     def deliver(self, event, value, hours_ago):
@@ -92,35 +81,51 @@ def stored_sums(store, kind):
     return np.array([[cells[name][arm::2].sum() for name in names] for arm in range(2)])
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=25)
-@given(values=events, steps=steps)
-def test_the_tables_agree_with_a_ledger(service, shared_store, kind, values, steps):
-    before = stored_sums(shared_store, kind)
-    units = [enter(service, kind) for _ in range(PEOPLE)]
-    for unit in units:
-        age_unit(shared_store, kind, unit.answer["assignment_id"], unit.age * HOUR)
-    for step in steps:
-        if isinstance(step, tuple):
-            unit, hours = units[step[0]], step[1]
-            unit.age += hours
-            age_unit(shared_store, kind, unit.answer["assignment_id"], hours * HOUR)
-            continue
-        items, expected = [], []
-        for person, event, hours_ago in step:
-            unit = units[person]
-            item = {"experiment": kind, "event_id": event, "value": float(values[event])}
-            if hours_ago and event % 2:
-                item["ago"] = hours_ago * HOUR
-            elif hours_ago:
-                item["at"] = time.time() - hours_ago * HOUR
-            items.append(item | unit.ids)
-            status = unit.deliver(event, values[event], hours_ago)
-            expected.append({"status": status, "arms": {kind: unit.answer["arm"]}})
-        assert service.batch("/reward", items) == expected
+def orders_and_refunds(rng):
+    """Some units end at exactly 0, some below it, and some above their limit."""
+    amounts = rng.choice([AMOUNTS, AMOUNTS[:4], AMOUNTS[-3:]])
+    orders = rng.choices(amounts, k=rng.choice([EVENTS // 2, EVENTS - 3]))
+    values = orders + [-value for value in rng.sample(orders, EVENTS - len(orders))]
+    return rng.sample(values, EVENTS)
 
-    sums = defaultdict(lambda: np.zeros(3))
-    for unit in units:
-        sums[unit.answer["arm"]] += unit.total > 0, unit.total, unit.total**2
-    added = stored_sums(shared_store, kind) - before
-    assert added == approx(np.array([sums["a"], sums["b"]]), abs=1e-6)
+
+def delivery(rng, unit, value, event):
+    """The request, and the status that the model expects."""
+    item = {"event_id": event, "value": float(value), **unit.ids}
+    hours_ago = rng.choice([None, None, 0.5, 3.5, 8.5])
+    if hours_ago and rng.random() < 0.5:
+        item["ago"] = hours_ago * HOUR
+    elif hours_ago:
+        item["at"] = time.time() - hours_ago * HOUR
+    return item, unit.deliver(event, value, hours_ago)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_tables_agree_with_a_ledger(service, shared_store, kind):
+    rng, everyone, seen = random.Random(kind), [], Counter()
+    for _ in range(ROUNDS):
+        units = [enter(service, kind) for _ in range(PEOPLE)]
+        values = [orders_and_refunds(rng) for _ in units]
+        everyone += units
+        for _ in range(STEPS):
+            for unit in units:
+                hours = rng.choice([0, 0, 2, 6]) if unit.age else 0.1  # never at a limit's edge
+                unit.age += hours
+                age_unit(shared_store, kind, unit.answer["assignment_id"], hours * HOUR)
+
+            items, expected = [], []
+            for _ in range(rng.choice([1, 10, 60])):
+                person, event = rng.randrange(PEOPLE), rng.randrange(EVENTS)
+                unit = units[person]
+                item, status = delivery(rng, unit, values[person][event], event)
+                items.append(item | {"experiment": kind})
+                expected.append({"status": status, "arms": {kind: unit.answer["arm"]}})
+                seen.update([status, unit.total])
+            assert service.batch("/reward", items) == expected
+
+            sums = defaultdict(lambda: np.zeros(3))
+            for unit in everyone:
+                sums[unit.answer["arm"]] += unit.total > 0, unit.total, unit.total**2
+            assert stored_sums(shared_store, kind) == approx(np.array([sums["a"], sums["b"]]))
+    assert seen.keys() >= {"recorded", "duplicate", "late", "early", 0, UNIT_MAX}
+    assert sum(service.arms(kind, "total").values()) == approx(sum(u.total for u in everyone))

@@ -67,3 +67,21 @@ def test_nobody_changes_arm_and_the_counts_add_up_while_the_weights_move(service
     per_arm = Counter(answer["arm"] for answer in first.values())
     assert service.arms("e", "units") == per_arm
     assert service.arms("e", "conversions") == {"a": 0, "b": per_arm["b"]}
+
+
+def test_an_experiment_is_served_everywhere_as_soon_as_it_is_made(serve):
+    editor, other = serve(), serve()
+    visit = {"user_id": "u"}
+    requests = [
+        ("/assign", lambda name: visit | {"experiment": name}, "new"),
+        ("/reward", lambda name: visit | {"experiment": name}, "unassigned"),
+        ("/withdraw", lambda name: visit | {"experiment": name, "asked_ago": 1}, "withdrawn"),
+        ("/assign/batch", lambda name: {"items": [visit | {"experiment": name}]}, "new"),
+        ("/ofrep/v1/evaluate/flags/{}", lambda name: {"context": visit}, "new"),
+    ]
+    for number, (path, body_for, status) in enumerate(requests * 3):
+        name = f"e{number}"
+        editor.admin("PUT", f"/experiments/{name}", json=experiment()).raise_for_status()
+        assert (
+            f'"status":"{status}"' in other.http.post(path.format(name), json=body_for(name)).text
+        )
