@@ -62,12 +62,18 @@ def _news(
         yield "arm_stopped", arm, f"{name}: {harm.reason}"
     advice = now.announced
     is_new = advice and not _says_the_same(advice, before.announced)
-    # An alarm has its own event, and whoever has named a winner needs no advice.
-    if advice and is_new and advice.action != "investigate" and not new.definition.winner:
+    # An alarm has its own event.
+    if advice and is_new and advice.action != "investigate" and not _is_overruled(advice, new):
         action = f"ship {advice.arm}" if advice.action == "ship" else "keep the control"
         yield "recommendation", advice.arm, f"{name} recommends that you {action}: {advice.reason}"
     if now.ended and not before.ended:
         yield "ended", new.winner, f"{name} has ended and ships {new.winner}: {now.ended.reason}"
+
+
+def _is_overruled(advice: Advice, record: Record) -> bool:
+    """By a winner in the config, or by an end that ships the leader without proof."""
+    advised = advice.arm or record.definition.control_arm.name
+    return bool(record.definition.winner) or record.winner not in (None, advised)
 
 
 def _says_the_same(one: Advice | Recommendation, other: Advice | None) -> bool:
