@@ -10,9 +10,12 @@ services:
       BANDITD_WORKERS:
       BANDITD_ADMIN_TOKEN:
       BANDITD_ANALYST_TOKEN:
+      BANDITD_EDITOR_TOKEN:
       BANDITD_SERVER_TOKEN:
       BANDITD_CLIENT_TOKEN:
       BANDITD_CORS_ORIGINS:
+      BANDITD_NOTIFY_URL:
+      BANDITD_NOTIFY_SECRET:
     volumes:
       # The folder and not the file, because editors save by replacing the file.
       - ./examples:/etc/banditd:ro

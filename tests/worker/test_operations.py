@@ -56,7 +56,9 @@ def test_metrics_add_up_over_workers_also_after_one_dies(serve):
 
 
 def test_the_documented_alerts_use_metrics_that_exist(serve):
-    names = {key[0] for key in scrape(serve(EXPERIMENTS))}
+    service = serve(EXPERIMENTS)
+    declared = re.findall(r"# TYPE (\w+)", service.admin("GET", "/metrics").text)
+    names = {key[0] for key in scrape(service)} | set(declared)
     assert set(re.findall(r"\bbanditd_[a-z_]+", (ROOT / "docs/monitoring.md").read_text())) <= names
 
 
