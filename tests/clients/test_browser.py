@@ -218,10 +218,9 @@ def test_a_tab_left_open_after_a_logout_is_the_next_persons(tab, counts, account
     assert (status, counts()) == ("new", sorted([(first, 0), (second, 5)]))
 
 
-@pytest.mark.parametrize("lost", ["null", "'undefined'", "NaN", "{}"])
-def test_a_lost_id_is_no_login(tab, account, lost):
+def test_a_lost_id_is_no_login(tab, account):
     arm, _ = tab.open(userId=account).sees()
-    tab.run(f"banditd.login({lost})")
+    tab.run("[null, 'undefined', NaN, {}].forEach(banditd.login)")
     assert tab.sees() == (arm, "returning")
 
 

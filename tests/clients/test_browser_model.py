@@ -16,6 +16,7 @@ from .network import FAULTS, refuse_writes
 FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "1-5").split("-"))
 STEPS, TIMEOUT, DELAY = 35, 90, 0.15
 ID_FIELDS = {"button": "user_id", "banner": "user_id", "visit": "session_id"}
+BY_USER = "button", "banner"
 NOTHING = "no arm"
 ASK_AND_LEAVE = """name => {
     const [send, never] = [fetch, new Promise(() => {})];
@@ -52,7 +53,7 @@ class Visits:
             self.see: 9, self.buy: 4, self.buy_and_leave: 2, self.next_page: 3, self.new_tab: 1,
             self.leave_unanswered: 1, self.login: 2, self.login_on_next_page: 1, self.logout: 1.5,
             self.see_across_a_login: 1, self.come_back: 0.5, self.end_session: 0.5,
-            self.change_network: 4, self.change_redis: 1.5,
+            self.change_network: 4, self.change_redis: 1.5, self.login_and_pay_by_webhook: 2,
         }  # fmt: skip
         (action,) = self.random.choices(list(weights), list(weights.values()))
         self.tab = self.random.choice(self.tabs)
@@ -87,10 +88,10 @@ class Visits:
         self.next_page()
         return name
 
-    def pay(self, how):
+    def pay(self, how, experiments=ID_FIELDS):
         value, self.purchases = 2**self.purchases, self.purchases + 1
         how(value)
-        for unit in map(self.unit, ID_FIELDS):
+        for unit in map(self.unit, experiments):
             if unit.shown:
                 unit.paid += value
             else:
@@ -104,6 +105,14 @@ class Visits:
         value = self.pay(self.tab.buy_and_leave)
         self.next_page()
         return value
+
+    def login_and_pay_by_webhook(self):
+        """It knows only the account, so it comes once the browser's calls have got through."""
+        if not self.account:
+            self.login()
+        self.recover()
+        order = {"user_id": self.account, "metric": "revenue", "event_id": self.purchases}
+        return self.pay(lambda v: self.network.service.reward(None, value=v, **order), BY_USER)
 
     def next_page(self, **options):
         self.tab.open(timeout=TIMEOUT, **options)
@@ -120,7 +129,7 @@ class Visits:
         result = how(account)
         self.account = account
         self.accounts.append(account)
-        for name in ("button", "banner"):
+        for name in BY_USER:
             own, anonymous = self.ledger[name, account], self.ledger[name, visitor]
             own.came_back = returning and bool(own.shown or own.left_unanswered)
             if not own.came_back:

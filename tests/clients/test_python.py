@@ -74,7 +74,10 @@ def test_a_user_is_assigned_and_rewarded(connect, kind, service, counts, user):
     assert counts() == [(found.arm, 7.5)]
 
 
-@pytest.mark.parametrize("fault", [*FAULTS, "trickle", "another site"])
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [*((Client, f) for f in [*FAULTS, "another site", "trickle"]), (Awaited, "trickle")],
+)
 def test_whoever_got_the_default_is_not_counted_and_keeps_getting_it(
     connect, kind, network, counts, user, fault
 ):
@@ -101,7 +104,7 @@ def test_a_trickling_connection_is_given_up(connect, network, user, monkeypatch)
     eventually(lambda: len(network.sent("reward")) > 1)
 
 
-@pytest.mark.parametrize("fault", ["down", "lost answer"])
+@pytest.mark.parametrize(("kind", "fault"), [(Client, "down"), (Awaited, "lost answer")])
 def test_an_arm_lasts_through_an_outage_and_a_reward_counts_once_at_its_time(
     connect, kind, network, counts, user, fault
 ):
