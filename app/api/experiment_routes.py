@@ -1,13 +1,19 @@
 """One experiment at a time, behind the editor's token."""
 
-import json
 import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 
 from ..catalog.deleting import require_deletable
-from ..catalog.editing import Condition, Edit, patch_experiment, put_experiment, require_api_owned
+from ..catalog.editing import (
+    Condition,
+    Edit,
+    patch_experiment,
+    put_experiment,
+    require_api_owned,
+    require_condition,
+)
 from ..catalog.record import Record
 from ..config.loading import MAX_CONFIG_BYTES
 from ..schemas.catalog import Saved
@@ -68,9 +74,9 @@ def experiment_routes(worker: Worker) -> APIRouter:
     async def get_experiment(name: str, caller: Identified) -> Response:
         """Its definition with the defaults filled in, in a form that PUT takes back."""
         record = await find(name, caller)
-        # Escaped to ASCII, because PUT reads YAML, which forbids some characters in the raw.
-        content = json.dumps(json.loads(record.definition_json))
-        return Response(content, headers=_etag(record), media_type="application/json")
+        return Response(
+            record.definition_json, headers=_etag(record), media_type="application/json"
+        )
 
     @router.put(
         "",
@@ -90,10 +96,13 @@ def experiment_routes(worker: Worker) -> APIRouter:
         body = await read_within(request, MAX_CONFIG_BYTES)
         return await answer(await patch_experiment(catalog, name, body, condition), response)
 
-    @router.delete("")
-    async def delete_experiment(name: str, caller: Identified) -> dict[str, str]:
+    @router.delete("", responses=documented(412))
+    async def delete_experiment(
+        name: str, caller: Identified, condition: Conditional
+    ) -> dict[str, str]:
         """Erase an archived experiment's data. Only its effect is kept, for /impact."""
         record = await find(name, caller)
+        require_condition(record, condition)
         require_deletable(record)
         await worker.delete(record)
         return {"deleted": name}

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from typing import NoReturn
+from collections.abc import Awaitable, Callable
+from typing import NoReturn, TypeVar
 
 from ..config.neighbours import Neighbours
 from ..errors import NotFoundError, UnavailableError, quoted
@@ -15,6 +16,8 @@ from .repair import put_back
 
 log = logging.getLogger(__name__)
 
+ResultT = TypeVar("ResultT")
+
 # How often to start again because a period or a record has moved on meanwhile.
 ATTEMPTS = 5
 
@@ -25,11 +28,11 @@ class Catalog:
         self.position = UNKNOWN
         self.records: dict[str, Record] = {}
         self.active: set[str] = set()
-        self.neighbours = Neighbours()  # all but the archived
+        self.neighbours = Neighbours()
         self.unreadable: set[str] = set()
         self.losses: dict[str, str] = {}
         self.refreshed_at = time.time()
-        self.changing = asyncio.Lock()  # so that this worker's own writers do not race each other
+        self._changing = asyncio.Lock()  # so that this worker's own writers do not race each other
         self._stored: dict[str, bytes] = {}
         self._news: set[str] = set()
         self._refreshing = asyncio.Lock()
@@ -65,10 +68,18 @@ class Catalog:
         news, self._news = self._news, set()
         return news
 
+    async def change(self, attempt: Callable[[], Awaitable[ResultT | None]]) -> ResultT:
+        """Make attempts on a fresh copy, until one has not been overtaken and so gives a result."""
+        async with self._changing:
+            while True:
+                await self.refresh()
+                if (result := await attempt()) is not None:
+                    return result
+
     async def refresh(self) -> None:
         async with self._refreshing:
             update = await read_update(self.redis, self.position)
-            while update.position.sequence < self.position.sequence:
+            while update.position.is_behind(self.position):
                 await put_back(self.redis, update, self.position, self._stored, self.records)
                 self._news |= self._stored.keys()  # their data may have gone back too
                 update = await read_update(self.redis, UNKNOWN)
@@ -89,8 +100,8 @@ class Catalog:
         self._stored.pop(name, None)
         self.unreadable.discard(name)
         self.active.discard(name)
-        if (record := self.records.pop(name, None)) and not record.archived:
-            self.neighbours.remove(name, record.definition)
+        if (record := self.records.pop(name, None)) and record.claims:
+            self.neighbours.remove(name, record.claims)
 
     def _add(self, name: str, stored: bytes) -> None:
         self._stored[name] = stored
@@ -106,5 +117,5 @@ class Catalog:
             log.warning(message, name, list(record.unknown), extra=about("newer_record", name))
         if record.active:
             self.active.add(name)
-        if not record.archived:
-            self.neighbours.add(name, record.definition)
+        if record.claims:
+            self.neighbours.add(name, record.claims)

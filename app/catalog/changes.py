@@ -1,11 +1,12 @@
 """One experiment's change of definition: what it does, and whether it may be made."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..config.changes import changes_to_stored_data, silent_moves
 from ..config.diff import describe_changes
-from ..config.fields import Problems
+from ..config.fields import Problems, format_duration
 from ..policies import Experiment
 from ..redis_client.client import RedisClient
 from ..store import layout
@@ -22,10 +23,15 @@ class Change:
 
     @classmethod
     def to(
-        cls, definition: Experiment, name: str, old: Record | None, owner: Owner, **fields: Any
+        cls,
+        definition: Experiment,
+        name: str,
+        old: Record | None,
+        owner: Owner,
+        unknown: dict[str, Any] | None = None,
     ) -> Self:
         base = old or Record(name=name, definition=definition)
-        return cls(old, base.defined_as(definition, owner, **fields))
+        return cls(old, base.defined_as(definition, owner, unknown))
 
     async def knowing_its_units(self, redis: RedisClient) -> Self:
         """Redis is asked only if that matters, so that a pause does not need the data's shard."""
@@ -43,6 +49,15 @@ class Change:
         return self.new.active - (self.old is not None and self.old.active)
 
     def describe(self) -> list[str]:
+        return [*self._differences(), *self._consequences()]
+
+    def _consequences(self) -> Iterator[str]:
+        definition = self.new.definition
+        needed = max(definition.time_to_mature, definition.min_duration or 0)
+        if self.new.active and (end := definition.end) and end.after and end.after < needed:
+            yield f"end: nothing can be proven before {format_duration(needed)}; set a later one"
+
+    def _differences(self) -> list[str]:
         old, new = self.old, self.new
         if old is None:
             return [f"added, with arms {', '.join(new.arms)}"]

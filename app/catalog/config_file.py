@@ -17,7 +17,7 @@ from ..config.loading import load_config
 from ..log_events import about
 from ..policies import Config
 from .catalog import Catalog
-from .document import Document, apply_document
+from .document import ConfigDocument, apply_document
 from .versions import in_document, text_of
 
 log = logging.getLogger(__name__)
@@ -34,11 +34,11 @@ class ConfigFile:
         self._handled: Fingerprint | None = None
         self._seen: Fingerprint | None = None
         self._seen_at = 0.0
-        self._document: Document | None = None  # as it was handled, if it was valid
+        self._document: ConfigDocument | None = None  # as it was handled, if it was valid
         self._compared_version = 0
 
-    def load(self) -> Document:
-        return Document(load_config(self._path, Config))
+    def load(self) -> ConfigDocument:
+        return ConfigDocument(load_config(self._path, Config))
 
     async def apply_at_start(self) -> None:
         """An empty store has nothing to protect, and nothing to fall back on."""
@@ -83,7 +83,7 @@ class ConfigFile:
         self._handled, self._document, self._compared_version = fingerprint, document, -1
         self._notice_replacement()
 
-    async def _refuse_if_cut_off(self, document: Document) -> None:
+    async def _refuse_if_cut_off(self, document: ConfigDocument) -> None:
         """So that a full disk archives nothing. No edit both splits a line and drops the rest."""
         content, catalog = document.loaded.content, self._catalog
         if content.endswith(b"\n") or in_document(catalog.records).keys() <= set(
@@ -95,7 +95,7 @@ class ConfigFile:
             cause = "is the current version cut off in the middle of a line, as by a failed save"
             raise ConfigError(str(self._path), [Problem(cause)])
 
-    async def _was_replaced_since_saved(self, document: Document) -> bool:
+    async def _was_replaced_since_saved(self, document: ConfigDocument) -> bool:
         """A worker that starts beside an old file must not undo what has happened since."""
         replaced_at = await document.time_replaced(self._catalog)
         return replaced_at is not None and self._catalog.now() - replaced_at < self._age()

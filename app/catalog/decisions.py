@@ -46,15 +46,17 @@ class Decisions(BaseModel, frozen=True):
         return definition.winner or (self.ended.arm if self.ended else None)
 
     def redefined(self, old: Experiment, new: Experiment) -> Self:
-        """Raising or removing a guardrail restores its arms, and a new end is decided anew."""
-        guardrails = {metric.name: metric.guardrail for metric in new.metrics}
-        stopped = {
-            arm: stop
-            for arm, stop in self.stopped.items()
-            if (guardrail := guardrails.get(stop.metric)) is not None
-            and guardrail <= stop.guardrail
-            and arm != new.control_arm.name
-        }
+        """A stop ends if its guardrail no longer means as much. A new end is decided anew."""
+        before, after = ({each.name: each for each in d.metrics} for d in (old, new))
+
+        def still_holds(stop: Stop) -> bool:
+            metric = after.get(stop.metric)
+            if metric is None or metric.guardrail is None or metric.guardrail > stop.guardrail:
+                return False
+            same_control = old.control_arm.name == new.control_arm.name
+            return same_control and metric.better == before[stop.metric].better
+
+        stopped = {arm: stop for arm, stop in self.stopped.items() if still_holds(stop)}
         ended = None if new.end and moves_end(old, new) else self.ended
         return self.model_copy(update={"stopped": stopped, "ended": ended}).under(new)
 

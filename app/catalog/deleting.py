@@ -21,14 +21,14 @@ def require_deletable(record: Record) -> None:
 
 async def delete_record(catalog: Catalog, record: Record, kept_results: bytes) -> None:
     name = record.name
-    async with catalog.changing:
-        while True:
-            await catalog.refresh()
-            if catalog.find(name) is not record:
-                raise ConflictError(f"'{name}' was just changed by someone else.")
-            over = catalog.position
-            if await stored.remove_record(catalog.redis, over, name, record.store_id, kept_results):
-                break
+
+    async def attempt() -> bool | None:
+        if catalog.find(name) is not record:
+            raise ConflictError(f"'{name}' was just changed by someone else.")
+        redis, over = catalog.redis, catalog.position
+        return await stored.remove_record(redis, over, name, record.store_id, kept_results) or None
+
+    await catalog.change(attempt)
     log.info("Deleted %s", name, extra=about("experiment_deleted", name))
 
 

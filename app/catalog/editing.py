@@ -42,6 +42,11 @@ def require_api_owned(record: Record) -> None:
         raise ConflictError(f"'{record.name}' belongs to the config document; go through that.")
 
 
+def require_condition(record: Record | None, condition: Condition) -> None:
+    if not condition(record):
+        raise VersionMismatchError("The experiment is not as the request expects; GET it again.")
+
+
 async def put_experiment(catalog: Catalog, name: str, body: bytes, condition: Condition) -> Edit:
     try:
         NAME.validate_python(name)
@@ -49,13 +54,14 @@ async def put_experiment(catalog: Catalog, name: str, body: bytes, condition: Co
         cause = as_cause(invalid.errors()[0]["msg"])
         raise InvalidError(f"{quoted(name)} cannot be used: {cause}.") from None
     loaded = await _parse(body, name)
-    async with catalog.changing:
-        while True:
-            await catalog.refresh()
-            known = name in catalog.records or name in catalog.unreadable
-            old = _editable(catalog.find(name) if known else None, condition)
-            if edit := await _store(catalog, Change.to(loaded.config, name, old, "api"), loaded):
-                return edit
+
+    async def attempt() -> Edit | None:
+        known = name in catalog.records or name in catalog.unreadable
+        old = catalog.find(name) if known else None
+        _require_editable(old, condition)
+        return await _store(catalog, Change.to(loaded.config, name, old, "api"), loaded)
+
+    return await catalog.change(attempt)
 
 
 async def patch_experiment(catalog: Catalog, name: str, body: bytes, condition: Condition) -> Edit:
@@ -66,28 +72,25 @@ async def patch_experiment(catalog: Catalog, name: str, body: bytes, condition: 
         raise InvalidError(f"The patch is not valid JSON: {error}.") from None
     if not isinstance(patch, dict):
         raise InvalidError('The patch must be a JSON object, such as {"winner": "b"}.')
-    async with catalog.changing:
-        while True:
-            await catalog.refresh()
-            old = catalog.find(name)
-            _editable(old, condition)
-            loaded = await _parse(_patched(old, patch), name)
-            untouched = {key: value for key, value in old.unknown.items() if key not in patch}
-            change = Change.to(loaded.config, name, old, "api", unknown=untouched)
-            if edit := await _store(catalog, change, loaded):
-                return edit
+
+    async def attempt() -> Edit | None:
+        old = catalog.find(name)
+        _require_editable(old, condition)
+        loaded = await _parse(_patched(old, patch), name)
+        untouched = {key: value for key, value in old.unknown.items() if key not in patch}
+        return await _store(catalog, Change.to(loaded.config, name, old, "api", untouched), loaded)
+
+    return await catalog.change(attempt)
 
 
 async def _parse(body: bytes, name: str) -> Loaded[Experiment]:
     return await asyncio.to_thread(parse_experiment, body, name, Experiment)
 
 
-def _editable(record: Record | None, condition: Condition) -> Record | None:
+def _require_editable(record: Record | None, condition: Condition) -> None:
     if record:
         require_api_owned(record)
-    if not condition(record):
-        raise VersionMismatchError("The experiment is not as the request expects; GET it again.")
-    return record
+    require_condition(record, condition)
 
 
 async def _store(catalog: Catalog, change: Change, loaded: Loaded[Experiment]) -> Edit | None:
@@ -101,7 +104,7 @@ async def _store(catalog: Catalog, change: Change, loaded: Loaded[Experiment]) -
         raise ConflictError(
             f"There are {MAX_EXPERIMENTS:,} active experiments, the limit; archive some."
         )
-    clashes = [] if new.archived else [*catalog.neighbours.clashes(new.name, new.definition)]
+    clashes = [*catalog.neighbours.clashes(new.name, new.claims)] if new.claims else []
     change = await change.knowing_its_units(catalog.redis)
     loaded.refuse(iter([*clashes, *change.problems(catalog.redis.eviction_policy)]))
     if not await write_records(catalog.redis, position, {new.name: change.new.stored_form()}):

@@ -126,6 +126,13 @@ class Record(BaseModel):
         """Only these count towards the limit of experiments."""
         return not (self.archived or self.decided.ended)
 
+    @cached_property
+    def claims(self) -> Experiment | None:
+        """What others must agree with. At its end, an experiment gives up its slice of a layer."""
+        if self.archived:
+            return None
+        return self.definition.model_copy(update={"layer": None} if self.decided.ended else {})
+
     @property
     def settled(self) -> bool:
         return self.decided.ended is not None and self.decided.ended.settled

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from ..log_events import log_data_loss
 from ..redis_client.client import RedisClient
-from ..store.catalog import Position, Update, write_records
+from ..store.catalog import CATALOG_ONLY, Position, Update, noting_loss, write_records
 from ..store.periods import Header
 from .record import Record
 from .versions import in_document, new_version
@@ -33,10 +33,14 @@ async def put_back(
             source="a worker's memory",
             changes=["put back after Redis lost data"],
             text=to_json({"experiments": listed}, indent=2, exclude_none=True),
-            replacing={},
+            replacing=None,
         )
-    over = found.position._replace(sequence=remembered.sequence)
+    over = found.position._replace(sequence=max(remembered.sequence, found.position.sequence))
     if await write_records(redis, over, stored_forms, document):
+        account = (
+            "The catalog had gone back; it was put back, but events and versions may be missing."
+        )
+        await redis.call(noting_loss(CATALOG_ONLY, account))
         log_data_loss("the catalog had gone back, and this worker has put it back from memory")
 
 

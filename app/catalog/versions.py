@@ -27,17 +27,29 @@ def new_version(
     source: str,
     changes: list[str],
     text: bytes,
-    replacing: Mapping[str, Record],
+    replacing: Mapping[str, Record] | None,
 ) -> catalog.DocumentVersion:
     time = datetime.fromtimestamp(now, UTC)
     summary = Version(version=number, time=time, source=source, changes=changes).model_dump_json()
-    replaced = digest_of({name: record.definition_json for name, record in replacing.items()})
+    replaced = b"unknown"
+    if replacing is not None:
+        replaced = digest_of({name: record.definition_json for name, record in replacing.items()})
     return catalog.DocumentVersion(number, summary.encode(), text, replaced)
 
 
 async def history(redis: RedisClient) -> list[Version]:
     versions = map(Version.model_validate_json, await catalog.read_history(redis))
     return sorted(versions, key=lambda each: -each.version)
+
+
+async def time_replaced(redis: RedisClient, digest: bytes) -> float | None:
+    """When a document last stopped being the current one; None if it never was."""
+    if time := await catalog.read_time_replaced(redis, digest):
+        return time
+    if await catalog.read_time_replaced(redis, digest_of({})):  # as version 1 notes
+        return None
+    # After an upgrade or a loss the list has gaps, so any document may have been the last.
+    return max((each.time.timestamp() for each in await history(redis)), default=None)
 
 
 async def text_of(redis: RedisClient, version: int) -> bytes:

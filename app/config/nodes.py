@@ -21,6 +21,7 @@ MAX_EXPANDED_BYTES = 32 * 1024 * 1024
 
 TOO_MANY_ENTRIES = f"has over {MAX_ENTRIES:,} entries in a row, which no part of a config can hold"
 SURROGATE_PAIR = re.compile(rb"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
+NOT_RAW_IN_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbf[\xbe\xbf]")
 
 
 @dataclass(slots=True)
@@ -62,7 +63,7 @@ class Composer:
     def __init__(self, content: bytes) -> None:
         self.repeated_keys: list[Problem] = []
         self.line = 1  # of the last value that was read
-        self._next_event = yaml.CBaseLoader(_without_surrogates(content)).get_event
+        self._next_event = yaml.CBaseLoader(_json_as_yaml(content)).get_event
         self._anchors: dict[str, Anchored] = {}
         self._values = self._size = self._deepest = 0
 
@@ -169,10 +170,13 @@ def _merged(own: Mapping, sources: list[Mapping]) -> Mapping:
     return merged
 
 
-def _without_surrogates(content: bytes) -> bytes:
-    """JSON may escape an emoji as a pair of surrogates, which YAML does not allow."""
+def _json_as_yaml(content: bytes) -> bytes:
+    """JSON may escape an emoji as a pair of surrogates, and have raw characters which YAML
+    forbids or takes for line breaks.
+    """
     if not content.lstrip().startswith(b"{"):
         return content
+    content = NOT_RAW_IN_YAML.sub(lambda raw: b"\\u%04x" % ord(raw[0].decode()), content)
     return SURROGATE_PAIR.sub(lambda pair: json.loads(b'"%s"' % pair[0]).encode(), content)
 
 

@@ -29,7 +29,7 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
         handler: Callable[[KeyT, list[ItemT]], Awaitable[Sequence[ResultT | BaseException]]],
         gathers: bool = False,
     ) -> None:
-        """If `patient`, a batch that shows the worker to be busy first lets others join it."""
+        """If it `gathers`, a batch that shows the worker to be busy first lets others join it."""
         self._handler, self._gathers = handler, gathers
         self._loop = asyncio.get_running_loop()
         self._queues: dict[KeyT, tuple[list[ItemT], list[asyncio.Future[ResultT]]]] = {}

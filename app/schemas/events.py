@@ -22,7 +22,7 @@ EventType = Literal["recommendation", "arm_stopped", "alarm", "ended"]
 class Event(BaseModel):
     id: int = Field(0, description="Later events have higher ones.")
     time: datetime
-    type: EventType
+    type: EventType | str = Field(description="Later releases may add others.")
     experiment: str
     arm: str | None = Field(description="The one that is recommended, stopped or shipped.")
     text: str = Field(description="One sentence.")

@@ -28,7 +28,7 @@ from ..worker.worker import Worker
 from .connections import Connections, allow_enough_descriptors
 from .logs import log_to_stderr
 from .private_redis import private_redis
-from .protocol import ImpatientProtocol
+from .protocol import HttpProtocol
 from .settings import Settings, read_settings
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def run_service(settings: Settings) -> None:
             port=settings.port,
             workers=settings.workers,
             loop="uvloop",
-            http=ImpatientProtocol,
+            http=HttpProtocol,
             ws="none",
             lifespan="on",
             log_config=None,
@@ -86,7 +86,7 @@ def create_worker() -> ASGIApp:
     )
     application = create_application(worker, Access(settings.tokens()), settings.cors_origins)
     dropped = worker.measurements.dropped_connections
-    ImpatientProtocol.open = Connections(allow_enough_descriptors(), dropped)
+    HttpProtocol.open = Connections(allow_enough_descriptors(), dropped)
     _keep_pauses_short()
     return application
 

@@ -24,7 +24,7 @@ NO_ROOM = (
 )
 
 
-class ImpatientProtocol(HttpToolsProtocol):
+class HttpProtocol(HttpToolsProtocol):
     # With any more attributes in its dict, CPython would look up uvicorn's own the slow way.
     __slots__ = ("_received", "_seconds_idle", "_seconds_not_reading", "_seconds_sending")
 

@@ -29,7 +29,8 @@ HEADER, RECORDS, CHANGES, HISTORY, TEXTS, REPLACED, DELETING, RESULTS, LOSSES = 
     for name in b"header entries changes history texts replaced deleting results losses".split()
 )
 VERSIONS_KEPT = 100
-WHOLE_STORE = "*"  # in place of an experiment's name, among the losses
+# In place of an experiment's name, among the losses.
+WHOLE_STORE, CATALOG_ONLY = "*", "(catalog)"
 
 
 class Position(NamedTuple):
@@ -38,9 +39,14 @@ class Position(NamedTuple):
     stamp: bytes  # unlike the numbers, it does not repeat after a restore
     sequence: int  # of all writes; 0 in an empty store
     version: int  # of the config document
+    format: int
+
+    def is_behind(self, other: "Position") -> bool:
+        """After a loss, an older worker may have put back what it remembers, in its own format."""
+        return self.sequence < other.sequence or self.format < other.format
 
 
-UNKNOWN = Position(b"unknown", 0, 0)
+UNKNOWN = Position(b"unknown", 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ async def read_update(redis: RedisClient, since: Position) -> Update:
     sequence = int(header.get("sequence", version))  # format 1 counted only versions
     return Update(
         now=seconds_of(time),
-        position=Position(header.get("stamp", b""), sequence, version),
+        position=Position(header.get("stamp", b""), sequence, version, store_format),
         losses={name: account.decode() for name, account in mapping_of(losses).items()},
         records=mapping_of(records),
         complete=bool(complete),

@@ -67,7 +67,11 @@ def _news(
         action = f"ship {advice.arm}" if advice.action == "ship" else "keep the control"
         yield "recommendation", advice.arm, f"{name} recommends that you {action}: {advice.reason}"
     if now.ended and not before.ended:
-        yield "ended", new.winner, f"{name} has ended and ships {new.winner}: {now.ended.reason}"
+        shown, arm = new.shown_to_all, now.ended.arm
+        outcome = (
+            f"ships {arm}" if shown == arm else f"would ship {arm}, but is set to show {shown}"
+        )
+        yield "ended", shown, f"{name} has ended and {outcome}: {now.ended.reason}"
 
 
 def _is_overruled(advice: Advice, record: Record) -> bool:

@@ -8,7 +8,7 @@ from ..catalog.catalog import Catalog
 from ..errors import StoreError, StoreUnfitError
 from ..log_events import about
 from ..schemas.health import Health, RedisHealth
-from ..store.catalog import WHOLE_STORE, require_writable
+from ..store.catalog import CATALOG_ONLY, WHOLE_STORE, require_writable
 from .notifying import Notifier
 
 log = logging.getLogger(__name__)
@@ -75,9 +75,10 @@ class HealthWatch:
         if self._notifier:
             yield self._notifier.warning
         if catalog.losses:
-            lost = catalog.losses.get(WHOLE_STORE)
-            lost = lost or f"Redis has lost data of {_some(set(catalog.losses))}."
-            yield f"{lost} DELETE /data-loss clears this."
+            accounts = [catalog.losses.get(each) for each in (WHOLE_STORE, CATALOG_ONLY)]
+            if names := catalog.losses.keys() - {WHOLE_STORE, CATALOG_ONLY}:
+                accounts.append(f"Redis has lost data of {_some(names)}.")
+            yield " ".join(filter(None, [*accounts, "DELETE /data-loss clears this."]))
         if catalog.unreadable:
             yield f"These need a newer banditd, and are left alone: {_some(catalog.unreadable)}."
         if newer := {name for name, record in catalog.records.items() if record.unknown}:

@@ -14,7 +14,10 @@ RECORDS = "banditd:{catalog}:entries"
 
 
 def test_an_experiment_lives_its_whole_life_through_the_api(service):
-    arms = [{"name": "a", "payload": {"price": 1.0, "text": "1 🙂", "none": None}}, "b"]
+    arms = [
+        {"name": "a", "payload": {"price": 1.0, "text": "1 🙂 \x7f\x85\x92\u2028", "none": None}},
+        "b",
+    ]
     created = service.edit("PUT", "life", experiment(arms=arms, policy={"name": "thompson"}))
     assert created.status_code == 201
     assert service.assign("life", "u1", force="a")["payload"] == arms[0]["payload"]
@@ -35,6 +38,7 @@ def test_an_experiment_lives_its_whole_life_through_the_api(service):
     assert service.edit("DELETE", "life").status_code == 409
     assert service.edit("PATCH", "life", {"status": "archived"}).is_success
     assert service.report("life")["status"] == "archived"
+    assert service.edit("DELETE", "life", headers={"if-match": '"old"'}).status_code == 412
     assert service.edit("DELETE", "life").is_success
     assert service.edit("GET", "life").status_code == 404
     assert len(service.get("/config/history")["versions"]) == 1
@@ -185,3 +189,8 @@ def test_a_record_in_a_newer_format_is_left_alone_and_stops_no_other(serve, stor
     assert service.assign("f", "u1")["status"] == "paused"
     assert service.edit("PUT", "e", experiment()).status_code == 503
     assert store.client.hget(RECORDS, "e") == before
+
+
+def test_an_end_that_comes_before_any_unit_is_mature_is_pointed_out(service):
+    changes = service.edit("PUT", "hasty", experiment(end={"after": "4h"})).json()["changes"]
+    assert changes[1:] == ["end: nothing can be proven before 1d; set a later one"]

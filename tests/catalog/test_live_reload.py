@@ -109,3 +109,11 @@ def test_a_service_with_a_file_takes_only_dry_runs(serve):
     changes = service.put_config(PAUSED, dry_run=True).json()["changes"]
     assert changes == ['first: status: "running" -> "paused"']
     assert statuses(service) == ["running", "running"]
+
+
+def test_an_older_file_is_known_also_in_a_store_that_kept_no_list_of_them(serve, store):
+    older = serve({"first": experiment()})
+    older.stop()
+    serve().put_config(PAUSED)
+    store.client.delete("banditd:{catalog}:replaced")
+    assert statuses(older.serve()) == ["paused", "running"]

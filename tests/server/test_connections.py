@@ -226,7 +226,7 @@ def test_a_connection_is_closed_when_idle_from_the_start_or_after_an_answer(monk
     async def check():
         port = free_port()
         config = uvicorn.Config(
-            refuse, port=port, http=protocol.ImpatientProtocol, lifespan="off", log_config=None
+            refuse, port=port, http=protocol.HttpProtocol, lifespan="off", log_config=None
         )
         server = uvicorn.Server(config)
         serving = asyncio.create_task(server.serve())
@@ -245,5 +245,5 @@ def test_a_connection_is_closed_when_idle_from_the_start_or_after_an_answer(monk
 
     monkeypatch.setattr(protocol, "KEEP_ALIVE_SECONDS", 3)
     room = connections.Connections(10, Counter())
-    monkeypatch.setattr(protocol.ImpatientProtocol, "open", room, raising=False)
+    monkeypatch.setattr(protocol.HttpProtocol, "open", room, raising=False)
     asyncio.run(check())

@@ -27,7 +27,7 @@ def test_a_flush_is_reported_until_an_operator_clears_it_and_pages_go_on(serve, 
     assert (health["data_loss"], "lost data of e, idle." in health["warnings"][0]) == (True, True)
     cleared = service.admin("DELETE", "/data-loss", params={"experiment": "e"})
     assert (cleared.json(), alarms(service)) == ({"cleared": ["e"]}, {"idle"})
-    assert service.admin("DELETE", "/data-loss").json() == {"cleared": ["idle"]}
+    assert service.admin("DELETE", "/data-loss").json() == {"cleared": ["(catalog)", "idle"]}
     assert (service.get("/readyz")["data_loss"], alarms(service)) == (False, set())
 
 
@@ -80,3 +80,15 @@ def test_a_catalog_that_goes_back_alone_strands_no_experiment(serve, store, reme
     assert service.assign("e", "stranger")["status"] == "new"
     assert list(service.arms("e", "units")) == ["a", "b", "c" if remembered else "lost-2"]
     assert service.report("e")["units"] == 31
+
+
+def test_a_catalog_that_an_older_worker_has_put_back_is_put_back_again(serve, store):
+    service = serve(EXPERIMENTS)
+    service.edit("PUT", "new", experiment())
+    with store.client.pipeline() as at_once:
+        at_once.hdel("banditd:{catalog}:entries", "new")
+        at_once.delete("banditd:{catalog}:header", "banditd:{catalog}:changes")
+        at_once.hset("banditd:{catalog}:header", mapping={"format": 1, "version": 2, "stamp": "ab"})
+        at_once.execute()
+    assert service.edit("GET", "new").is_success
+    assert "The catalog had gone back" in service.get("/readyz")["warnings"][0]

@@ -15,8 +15,8 @@ KEY = b"0123456789abcdef01234567"
 B_WINS = {"a": 0.1, "b": 0.3}
 
 
-def guarded(guardrail):
-    churn = {"name": "churn", "better": "lower", "guardrail": guardrail}
+def guarded(guardrail, better="lower"):
+    churn = {"name": "churn", "better": better, "guardrail": guardrail}
     return experiment(arms=["a", "b", "c"], policy="fixed", metrics=["click", churn])
 
 
@@ -92,7 +92,8 @@ def test_an_end_at_a_set_time_comes_without_any_unit(serve):
     assert service.put_config(service.get("/config")["experiments"]).json()["changes"] == []
 
 
-def test_a_harmful_arm_is_stopped_until_its_guardrail_is_raised(serve, store):
+@pytest.mark.parametrize("cure", [guarded(None), guarded("900%"), guarded("10%", "higher")])
+def test_a_harmful_arm_is_stopped_until_its_guardrail_is_changed(serve, store, cure):
     service = serve()
     service.edit("PUT", "e", guarded("10%"))
     answers = service.assign_all("e", users(3000))
@@ -109,7 +110,7 @@ def test_a_harmful_arm_is_stopped_until_its_guardrail_is_raised(serve, store):
 
     assert service.edit("PUT", "e", guarded("5%")).is_success
     assert service.assign("e", on["b"][0])["status"] == "retired"
-    assert "arms.b: no longer stopped" in service.edit("PUT", "e", guarded(None)).json()["changes"]
+    assert "arms.b: no longer stopped" in service.edit("PUT", "e", cure).json()["changes"]
     assert service.assign("e", on["b"][0]) == answers[on["b"][0]] | {"status": "returning"}
     assert told(service) == [("arm_stopped", "b")]
 
@@ -133,7 +134,10 @@ def test_a_receiver_that_hangs_or_fails_loses_no_event_and_holds_up_no_page(serv
 
 
 def test_old_events_make_room_only_once_they_are_delivered(serve, store):
-    events, old = "banditd:{catalog}:events", {"time": 0, "type": "alarm", "experiment": "x"}
+    events, old = (
+        "banditd:{catalog}:events",
+        {"time": 0, "type": "from_a_later_release", "experiment": "x"},
+    )
     content = json.dumps(old | {"arm": None, "text": "Old."})
     store.client.zadd(events, {f"{id} {content}": id for id in range(1, 10_021)})
     store.client.hset("banditd:{catalog}:delivery", "done", 5)
@@ -159,3 +163,23 @@ def test_a_period_in_the_future_is_moved_back_and_learning_goes_on(serve, store)
     visit(service, "e", users(1000), B_WINS)
     eventually(lambda: service.arms("e", "weight")["b"] > 0.6)
     assert '"event":"clock_went_back"' in service.log
+
+
+def test_an_experiment_that_nobody_enters_is_cleared_away_after_a_month(serve, store):
+    service = serve()
+    for name, days in (("abandoned", 31), ("waiting", 29)):
+        service.edit("PUT", name, experiment(end={"after": "2d", "delete_after": "1d"}))
+        pass_time(store, name, days * DAY)
+        service.edit("GET", f"{name}/report")
+    eventually(lambda: service.edit("GET", "abandoned").status_code == 404)
+    assert service.report("waiting")["status"] == "running"
+
+
+def test_an_ended_experiment_frees_its_slice_and_says_what_overrides_it(serve):
+    service, layer = serve(), {"name": "page"}
+    service.edit("PUT", "old", experiment(layer=layer, winner="b", end={"at": "2020-01-01T00:00Z"}))
+    (event,) = eventually(lambda: service.get("/events")["events"])
+    assert event["text"].startswith("old has ended and would ship a, but is set to show b: ")
+    assert service.edit("PUT", "next", experiment(layer=layer)).status_code == 201
+    assert service.assign("next", "u1")["status"] == "new"
+    assert service.edit("PATCH", "old", {"end": {"at": "2099-01-01T00:00Z"}}).status_code == 422
