@@ -14,7 +14,7 @@ from banditd.config.loading import parse_config
 from banditd.policies import Config
 from harness.servers import BANDITD, ROOT, bearer, eventually
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = {"BANDITD_CONFIG": str(ROOT / "examples/banditd.yaml"), "BANDITD_CORS_ORIGINS": "*"}
 
 
