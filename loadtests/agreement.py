@@ -59,7 +59,7 @@ def main(runs: int = 100, seed: int = 1) -> None:
     simulated = (
         found.regret,
         found.on_best_arm[:, -1] / USERS,
-        1.0 - np.isnan(found.users_to_winner),
+        1.0 - np.isnan(found.seconds_to_winner),
     )
     config = {f"run-{seed}-{number}": dict(KEYS) for number in range(runs)}
     with tempfile.TemporaryDirectory() as folder, Banditd(Path(folder), config) as service:

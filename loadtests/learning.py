@@ -18,6 +18,7 @@ from loadtests.scenarios import (
     DRIFTING,
     EVEN,
     GROWTHBOOK,
+    IMPROVE,
     POLICIES,
     RULES,
     SCENARIOS,
@@ -26,13 +27,18 @@ from loadtests.scenarios import (
 )
 from loadtests.upworthy import HeadlineTest, read_tests
 
-WORLDS = SCENARIOS | {"revenue": replace(DRIFTING, value=50)}
+TEN = SCENARIOS["6 ten arms"]
+WORLDS = SCENARIOS | {
+    "6, mid": replace(TEN, rates=[TEN.rates[4], *TEN.rates[:4], *TEN.rates[5:]]),
+    "revenue": replace(DRIFTING, value=50),
+}
 PLOTTED = DEFAULT, "epsilon_greedy", "softmax", "ucb1"
 RUNS_PER_HEADLINE_TEST = 4
 
 
-def compare_on_scenarios(runs: int, seed: int, plot: Path | None) -> None:
-    cases = [(rule, world) for rule in RULES for world in WORLDS]
+def compare_on_scenarios(chosen: list[str], runs: int, seed: int, plot: Path | None) -> None:
+    rules = [rule for rule in RULES if rule in (GROWTHBOOK, *(chosen or RULES))]
+    cases = [(rule, world) for rule in rules for world in WORLDS]
     jobs = [(rule, WORLDS[world], runs, seed) for rule, world in cases]
     results = dict(zip(cases, on_all_cores(run, jobs), strict=True))
     regrets = {case: found.regret / WORLDS[case[1]].value for case, found in results.items()}
@@ -46,21 +52,24 @@ def compare_on_scenarios(runs: int, seed: int, plot: Path | None) -> None:
             *(f"{regrets[rule, world].mean():,.0f}" for world in WORLDS),
             f"{gmean(ratios):.2f}x",
             f"{max(ratios):.2f}x",
-            f"{results[rule, '3 drift'].right_winner.mean():.0%}",
         ]
 
-    print_markdown(["Rule", *WORLDS, "Mean", "Worst", "Winner in 3"], map(row, RULES))
+    print_markdown(["Rule", *WORLDS, "Mean", "Worst"], map(row, rules))
     error = max(regret.std() for regret in regrets.values()) / np.sqrt(runs)
     print(f"\n{runs} runs each; the largest standard error is {error:.0f}.")
-    print_markdown(
-        ["Right winner by day 14", *WORLDS],
-        (
-            [rule, *(f"{results[rule, world].right_winner.mean():.0%}" for world in WORLDS)]
-            for rule in (DEFAULT, EVEN, GROWTHBOOK)
-        ),
-    )
+    for finding in ("right_ship", "right_winner"):
+        print_markdown(
+            [f"{finding.replace('_', ' ').capitalize()} by day 14", *WORLDS],
+            (
+                [rule, *(f"{getattr(results[rule, w], finding).mean():.0%}" for w in WORLDS)]
+                for rule in (DEFAULT, IMPROVE, EVEN, GROWTHBOOK)
+                if rule in rules
+            ),
+        )
     if plot:
-        draw_runs({rule: results[rule, "3 drift"] for rule in PLOTTED}, DRIFTING, plot)
+        draw_runs(
+            {rule: results[rule, "3 drift"] for rule in PLOTTED if rule in rules}, DRIFTING, plot
+        )
 
 
 @dataclass(frozen=True)
@@ -91,10 +100,10 @@ def batches_of(tests: list[HeadlineTest]) -> Iterator[list[HeadlineTest]]:
         yield from (group[first : first + size] for first in range(0, len(group), size))
 
 
-def compare_on_headlines(path: Path, seed: int) -> None:
+def compare_on_headlines(chosen: list[str], path: Path, seed: int) -> None:
     """A test lasts one day here, so GrowthBook's rule would be an even split."""
     tests = [test for test in read_tests(path) if not test.suspect]
-    rules, batches = [rule for rule in POLICIES if rule != EVEN], list(batches_of(tests))
+    rules, batches = [rule for rule in chosen or POLICIES if rule != EVEN], list(batches_of(tests))
     jobs = [(rule, batch, seed + number) for rule in rules for number, batch in enumerate(batches)]
     earned = np.reshape(list(on_all_cores(clicks, jobs)), (len(rules), len(batches)))
     even = sum(test.rates.mean() * test.impressions.sum() for test in tests)
@@ -105,13 +114,20 @@ def compare_on_headlines(path: Path, seed: int) -> None:
 
 
 def main(
-    upworthy: Path | None = None, runs: int = 400, seed: int = 1, plot: Path | None = None
+    rule: list[str] | None = None,
+    upworthy: Path | None = None,
+    runs: int = 400,
+    seed: int = 1,
+    plot: Path | None = None,
 ) -> None:
-    """Print the tables of docs/learning.md. With --runs 0, only that of --upworthy."""
+    """Print the tables of docs/learning.md. With --runs 0, only that of --upworthy.
+
+    --rule is repeatable, and limits them to those rows.
+    """
     if runs:
-        compare_on_scenarios(runs, seed, plot)
+        compare_on_scenarios(rule or [], runs, seed, plot)
     if upworthy:
-        compare_on_headlines(upworthy, seed)
+        compare_on_headlines(rule or [], upworthy, seed)
 
 
 if __name__ == "__main__":

@@ -31,8 +31,10 @@ SCENARIOS = {
 }
 
 EVEN, GROWTHBOOK, DEFAULT = "even split", "GrowthBook's rule", "thompson"
+IMPROVE = "thompson:goal=improve"
 POLICIES: dict[str, dict[str, str]] = {
     DEFAULT: {"name": "thompson"},
+    IMPROVE: {"name": "thompson", "goal": "improve"},
     "thompson:goal=earn": {"name": "thompson", "goal": "earn"},
     **{name: {"name": name} for name in ("epsilon_greedy", "softmax", "ucb1")},
     **{
@@ -44,15 +46,29 @@ POLICIES: dict[str, dict[str, str]] = {
 RULES = [GROWTHBOOK, *POLICIES]
 
 
-def run(rule: str, scenario: Scenario, runs: int, seed: int) -> Runs:
+def experiment_for(
+    rule: str, scenario: Scenario, end: bool = False, guarded: dict[str, Any] | None = None
+) -> Experiment:
     """A scenario whose rewards have a value other than 1 is judged on their sum."""
-    metric = {"name": "sum", "kind": "sum", "max": 100 * scenario.value}
-    experiment = Experiment(
+    total = {"name": "sum", "kind": "sum", "max": 100 * scenario.value}
+    return Experiment(
         arms=[str(arm) for arm in range(len(scenario.rates))],
         window="1d",
         policy=POLICIES.get(rule, "fixed"),
-        metrics=["conversion" if scenario.value == 1 else metric],
+        metrics=["conversion" if scenario.value == 1 else total, *filter(None, [guarded])],
+        end={"after": f"{scenario.days}d"} if end else None,
     )
+
+
+def run(
+    rule: str,
+    scenario: Scenario,
+    runs: int,
+    seed: int,
+    end: bool = False,
+    guarded: dict[str, Any] | None = None,
+) -> Runs:
+    experiment = experiment_for(rule, scenario, end, guarded)
     return simulate(
         experiment, scenario, runs, seed, GrowthBookRule if rule == GROWTHBOOK else Rule
     )

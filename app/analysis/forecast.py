@@ -1,18 +1,19 @@
 """How much longer a decision may take, if the arms are as they seem and the traffic holds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..stats.control import alpha_to_ship, over_control, z_at_end
 from ..stats.intervals import ALPHA, squared_reach
 from ..stats.speed_guard import trusted
-from ..stats.table import DAY, Floats, per_period, ratio
+from ..stats.table import DAY, Floats, PeriodTable, per_period, ratio
 from .observations import Observations
 
 RECENT = 7 * DAY  # a whole week, so that a weekend does not mislead
 OUT_OF_REACH = 365 * DAY
+NEARLY = 0.02  # of the units so far: the least that is asked for, when none are pending
 LIKELY_GAP = 0.3  # between arms' log rates; early estimates are shrunk by it
 
 
@@ -28,7 +29,7 @@ class Forecast:
 
 def forecast(observed: Observations) -> Forecast | None:
     """None while there is nothing to go by. Pending units count, since they will mature."""
-    table, arms = trusted(observed.table, observed.speeds_differ), observed.look.challengers
+    table, arms = _comparable_or_pending(observed), observed.look.challengers
     ratios, measure = over_control(table, observed.control), table.measure
     known = ratios.information[arms]
     if not known.any():
@@ -47,6 +48,8 @@ def forecast(observed: Observations) -> Forecast | None:
     )
     at_end = units_until(ratio(z_at_end(len(observed.arms)), np.maximum(gains, 0), np.inf) ** 2)
     units = float(min(to_ship.min(), to_keep.max()))
+    if not table.units[~table.mature].any():
+        units = max(units, NEARLY * table.units.sum())
     leader = observed.arms[np.flatnonzero(arms)[(gains * np.sqrt(known)).argmax()]]
     return Forecast(
         leader if gains.max() > 0 else None,
@@ -54,6 +57,12 @@ def forecast(observed: Observations) -> Forecast | None:
         _seconds_for(observed, units),
         _seconds_for(observed, min(units, at_end.min())),
     )
+
+
+def _comparable_or_pending(observed: Observations) -> PeriodTable:
+    table, comparable = trusted(observed.table, observed.speeds_differ), observed.comparable
+    pending = table.weights[len(comparable.starts) :]
+    return replace(table, weights=np.concatenate([comparable.weights, pending]))
 
 
 def _information_per_unit(observed: Observations) -> Floats:

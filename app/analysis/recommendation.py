@@ -21,7 +21,7 @@ def recommend(observed: Observations, others: Sequence[Comparison]) -> Recommend
     arm, control = observed.arms[int(found.arm)], observed.arms[observed.control]
     if alarm := next(iter(alarms_of(observed).values()), None):
         if at_end:
-            alarm = f"It ended on the control, under an alarm: {alarm.replace('The ', 'the ', 1)}"
+            alarm = f"{alarm.removesuffix('.')} (it ended under this alarm, on the control)."
         return Recommendation(action="investigate", reason=alarm)
     if found.ship:
         reason = _proof(observed, arm) + _warnings(arm, others)

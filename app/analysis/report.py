@@ -1,5 +1,7 @@
 """The report: an experiment's counts, and what they say about each arm."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 
 from ..policies.allocation import shown_weights
@@ -23,6 +25,7 @@ def build_report(
         experiment=observed.name,
         status=observed.status,
         winner=observed.definition.winner,
+        ends_at=None if observed.ends_at is None else datetime.fromtimestamp(observed.ends_at, UTC),
         policy=observed.definition.policy.name,
         metric=observed.metric.name,
         kind=observed.metric.kind,

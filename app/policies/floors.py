@@ -7,7 +7,7 @@ from ..stats.table import Floats, Indexes, PeriodTable, shares
 from . import Experiment
 
 CONTROL_UNDER_A_GUARDRAIL = 0.2
-EACH_SIDE_BEFORE_AN_END = 0.25  # the control is one side, and all its challengers the other
+EACH_SIDE_BEFORE_AN_END = 0.3  # the control is one side, and all its challengers the other
 
 
 def with_floors(

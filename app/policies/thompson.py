@@ -1,4 +1,8 @@
-"""Thompson sampling: each arm's share is its chance of being the best."""
+"""Thompson sampling: each arm's share is its chance of being the best.
+
+That starves the other arms before anything is proven, so two of its goals set shares aside for
+those that the leader has not yet beaten.
+"""
 
 from typing import Literal
 
@@ -8,14 +12,16 @@ from ..stats.beliefs import Beliefs
 from ..stats.control import alpha_to_ship
 from ..stats.intervals import ALPHA, ratios_of
 from ..stats.posteriors import JointNormal
-from ..stats.table import Flags, Floats, grand_total, shares
+from ..stats.table import Floats, grand_total, ratio, shares
 from .base import Bandit
 
 SHARPENING = 0.6  # the honest posterior explores more than pays off in a few weeks
-MOST_ON_THE_CONTROL = 0.1
+MOST_ON_THE_CONTROL = 0.12
+CLOSE = 0.15  # a gap in the log rate; a control that is further behind costs more and needs less
 CONVERSIONS_PER_ARM_FOR_THE_CONTROL = 60
 MOST_CONFIRMING = 0.25
 CONVERSIONS_PER_ARM_TO_CONFIRM = 300
+CONVERSIONS_FOR_A_GAP_OF_ONE = 36  # to prove it; a gap half as large takes four times as many
 
 
 class Thompson(Bandit):
@@ -34,44 +40,58 @@ class Thompson(Bandit):
         earning = posterior.probability_best(precise=False, width=SHARPENING)
         if self.goal == "earn":
             return earning
-        confirming = self._confirming(beliefs, posterior)
+        race = _Race(beliefs, posterior)
+        if self.goal == "decide":  # its share for a verdict will reach a distant control too
+            confirming = race.for_the_control(falloff=2) + race.for_a_verdict()
+        else:
+            confirming = race.for_the_control(falloff=1) + race.for_keeping_the_control()
         left: Floats = 1 - confirming.sum(axis=-1, keepdims=True)
         return confirming + left * earning
 
-    def _confirming(self, beliefs: Beliefs, posterior: JointNormal) -> Floats:
-        """Shares for the arms that the leader has not yet beaten: the control first.
 
-        If the control leads, its share goes to its rivals, so that it can be confirmed in turn.
-        """
-        is_leader = np.eye(len(beliefs.arms), dtype=bool)[beliefs.scores.argmax(axis=-1)]
-        is_control = beliefs.arms == beliefs.control
-        unbeaten = _unbeaten(beliefs, is_leader)
-        first = MOST_ON_THE_CONTROL * _progress(beliefs, CONVERSIONS_PER_ARM_FOR_THE_CONTROL)
-        control = first * (unbeaten & is_control)
-        if self.goal == "improve":
-            rivals = first * (is_leader & is_control).any(axis=-1, keepdims=True)
-        else:
-            rivals = MOST_CONFIRMING * _progress(beliefs, CONVERSIONS_PER_ARM_TO_CONFIRM)
-            rivals = np.maximum(rivals - control.sum(axis=-1, keepdims=True), 0)
-        return np.asarray(control + rivals * shares(unbeaten * _closeness(posterior, is_leader)))
+class _Race:
+    """The leader against each other arm. The public methods give each arm a share."""
 
+    def __init__(self, beliefs: Beliefs, posterior: JointNormal) -> None:
+        table, arms, leader = beliefs.table, beliefs.arms, beliefs.scores.argmax(axis=-1)
+        self._conversions_per_arm = grand_total(table.conversions) / len(arms)
+        self._is_leader = np.eye(len(arms), dtype=bool)[leader]
+        self._is_control = arms == beliefs.control
+        self._gaps, self._variances = (
+            np.vecdot(pairs.mT, self._is_leader[..., None, :]) for pairs in posterior.leads()
+        )
+        columns = np.arange(table.units.shape[-1])
+        alpha = np.where(columns == beliefs.control, alpha_to_ship(len(columns)), ALPHA)
+        beaten = ratios_of(arms[leader], table, alpha).surely_better(table.measure)
+        self._unbeaten = ~(beaten[..., arms] | self._is_leader)
 
-def _progress(beliefs: Beliefs, conversions_per_arm: int) -> Floats:
-    """Earn first, then confirm: a test too small to prove anything should not pay for proof."""
-    needed = conversions_per_arm * len(beliefs.arms)
-    return np.asarray(np.minimum(1, grand_total(beliefs.table.conversions) / needed) ** 2)
+    def for_the_control(self, falloff: int) -> Floats:
+        nearness = CLOSE / np.maximum(self._gaps, CLOSE)
+        share: Floats = self._first_share() * nearness**falloff
+        return share * (self._unbeaten & self._is_control)
 
+    def for_keeping_the_control(self) -> Floats:
+        """While it leads, its rivals get its share, so that it can be confirmed in turn."""
+        leads = (self._is_leader & self._is_control).any(axis=-1, keepdims=True)
+        return np.asarray(self._first_share() * leads * self._by_closeness())
 
-def _unbeaten(beliefs: Beliefs, is_leader: Flags) -> Flags:
-    table, columns = beliefs.table, np.arange(beliefs.table.units.shape[-1])
-    alpha = np.where(columns == beliefs.control, alpha_to_ship(len(columns)), ALPHA)
-    beaten = ratios_of(beliefs.arms[is_leader.argmax(axis=-1)], table, alpha).surely_better(
-        table.measure
-    )
-    return np.asarray(~(beaten[..., beliefs.arms] | is_leader))
+    def for_a_verdict(self) -> Floats:
+        """It grows more slowly while a crowd of rivals, and not just two, is close behind."""
+        to_beat = ratio(
+            CONVERSIONS_FOR_A_GAP_OF_ONE * self._unbeaten, self._gaps**2 + self._variances
+        )
+        crowd = np.sort(to_beat)[..., :-2].sum(axis=-1, keepdims=True) / to_beat.shape[-1]
+        progress = self._progress(np.maximum(CONVERSIONS_PER_ARM_TO_CONFIRM, crowd))
+        return MOST_CONFIRMING * progress * self._by_closeness()
 
+    def _first_share(self) -> Floats:
+        return MOST_ON_THE_CONTROL * self._progress(CONVERSIONS_PER_ARM_FOR_THE_CONTROL)
 
-def _closeness(posterior: JointNormal, is_leader: Flags) -> Floats:
-    """A verdict waits for the closest rival anyway, and showing that one costs the least."""
-    lead = np.vecdot(posterior.z_scores().mT, is_leader[..., None, :])
-    return np.asarray(np.exp(-np.minimum(lead**2 / 2, 100)))
+    def _by_closeness(self) -> Floats:
+        """A verdict waits for the closest rival anyway, and showing that one costs the least."""
+        z_squared = ratio(self._gaps**2, self._variances)
+        return shares(self._unbeaten * np.exp(-np.minimum(z_squared / 2, 100)))
+
+    def _progress(self, needed_per_arm: Floats | float) -> Floats:
+        """Earn first, then confirm: a test too small to prove anything should not pay for proof."""
+        return np.asarray(np.minimum(1, self._conversions_per_arm / needed_per_arm) ** 2)

@@ -127,6 +127,7 @@ class Report(BaseModel):
     experiment: str
     status: str
     winner: str | None = Field(description="The arm that the config, or else its end, has shipped.")
+    ends_at: datetime | None = Field(description="Or when it ended. `after` needs a first unit.")
     policy: str
     metric: str
     kind: str

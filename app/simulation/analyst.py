@@ -31,7 +31,7 @@ class Analyst:
         """`tables` has the primary metric, and any others that are simulated."""
         table = tables[self._experiment.primary_metric.name]
         mature = int(table.mature.sum())
-        if mature > self._mature_periods:  # these never change again, so only add the new ones
+        if has_news := mature > self._mature_periods:  # these never change, so add only the new
             self._sums = self._sums + pair_sums(table.during(slice(self._mature_periods, mature)))
             self._mature_periods = mature
             self._stop_harmful_arms(tables)
@@ -46,7 +46,7 @@ class Analyst:
             age=table.now,
             end_is_planned=self._experiment.end is not None,
         )
-        if mature:
+        if has_news or (mature and self._experiment.min_duration):
             self._note(look, self._would_be_news(look))
 
     def findings_now(self, at_end: bool) -> dict[str, Flags]:

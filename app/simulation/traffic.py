@@ -97,12 +97,8 @@ class Traffic:
 
     def add_metric(self, measure: Measure, rates: Sequence[float]) -> Rewards:
         """One with the same drift and delay, whose rewards are independent of the primary's."""
-        world = replace(
-            self.scenario,
-            rates=rates,
-            rates_from_day={},
-            value=min(self.scenario.value, measure.largest_reward / 10),
-        )
+        value = measure.largest_reward / 100  # of a sum's reward; only the cap's bite depends on it
+        world = replace(self.scenario, rates=rates, rates_from_day={}, value=value)
         self._others.append(Rewards(world, measure, self._runs, self._rng))
         return self._others[-1]
 

@@ -10,7 +10,7 @@ from .intervals import ALPHA, Ratios, ratios_of
 from .table import Flags, PeriodTable, per_arm, ratio
 
 ALPHA_OF_ALL = 0.1  # two-sided, so 5% for being wrong in the one direction that is acted on
-ALPHA_AT_END = 0.035  # one-sided; the looks before a planned end get half of their usual share
+ALPHA_AT_END = 0.03  # one-sided; the looks before a planned end get half of their usual share
 FEWEST_CONVERSIONS_AT_END = 10
 
 

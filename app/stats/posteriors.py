@@ -159,14 +159,15 @@ class JointNormal(Posterior):
         return shares((draws == draws.max(axis=-2, keepdims=True)).sum(axis=-1))
 
     def beats(self) -> Floats:
-        return np.asarray(special.ndtr(self.z_scores()))
+        leads, variances = self.leads()
+        return np.asarray(special.ndtr(ratio(leads, np.sqrt(variances))))
 
-    def z_scores(self) -> Floats:
-        """By how many standard deviations arm a leads arm b, shaped (..., a, b)."""
+    def leads(self) -> tuple[Floats, Floats]:
+        """The mean and the variance of arm a's lead over arm b, shaped (..., a, b)."""
         variance = np.diagonal(self.covariance, axis1=-2, axis2=-1)
         spread = variance[..., :, None] + variance[..., None, :] - 2 * self.covariance
         lead = self.mean[..., :, None] - self.mean[..., None, :]
-        return ratio(lead, np.sqrt(np.maximum(spread, 0)))
+        return lead, np.maximum(spread, 0)
 
     def expected_loss(self) -> Floats:
         scores = self._scores(self._centring() @ self._noise(precise=True))

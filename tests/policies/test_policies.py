@@ -124,7 +124,8 @@ def test_textbook_thompson_is_the_probability_of_being_best():
 def test_decide_keeps_measuring_a_close_rival_and_earn_does_not():
     data = table([20_000] * 3, [1000, 1090, 500])
     assert weights(data, policy={"name": "thompson", "goal": "earn"})[0] < 0.02
-    assert weights(data) == approx([0.252, 0.741, 0.007], abs=0.005)
+    assert weights(data, control="c") == approx([0.252, 0.741, 0.007], abs=0.005)
+    assert weights(data) == approx([0.37, 0.623, 0.007], abs=0.005)
 
 
 @pytest.mark.parametrize("estimator", ["adjusted", "beta"])
@@ -171,8 +172,8 @@ def test_a_planned_end_keeps_both_sides_measured_until_one_has_won():
         earn = {"name": "thompson", "goal": "earn"}
         return weights(table([10_000] * 3, conversions), policy=earn, end={"after": "9d", **end})
 
-    assert under([500, 570, 200]) == approx([0.25, 0.74, 0.01], abs=0.01)
-    assert under([570, 500, 500]) == approx([0.75, 0.125, 0.125], abs=0.01)
+    assert under([500, 570, 200]) == approx([0.3, 0.69, 0.01], abs=0.01)
+    assert under([570, 500, 500]) == approx([0.7, 0.15, 0.15], abs=0.01)
     assert under([500, 800, 200])[0] < 0.01
     assert under([500, 570, 200], ship="leader")[0] < 0.02
 

@@ -2,6 +2,8 @@ import csv
 import io
 import re
 import subprocess
+import time
+from datetime import datetime
 
 import pytest
 from pytest import approx
@@ -155,7 +157,10 @@ def ended(service, name):
 def test_a_planned_end_proves_what_a_look_before_it_cannot(service, wait):
     visit(service, "planned", users(4000), {"a": 0.1, "b": 0.124})
     wait("planned", 2 * DAY + HOUR)
-    assert "the test at its planned end, in about 23 hours" in advice(service, "planned")["reason"]
+    report = service.report("planned")
+    assert "the test at its planned end, in about 23 hours" in report["recommendation"]["reason"]
+    left = datetime.fromisoformat(report["ends_at"]).timestamp() - time.time()
+    assert left == approx(23 * HOUR, abs=600)
     visit(service, "planned", users(2000, "immature"), {"a": 0.12})
     wait("planned", 5 * DAY)
     found = (report := ended(service, "planned"))["recommendation"]

@@ -129,7 +129,7 @@ def test_the_days_needed_are_those_of_the_textbook_for_a_planned_end():
     (planned,), (open_ended,) = (
         json.loads(command(f"{options} {end}").stdout)["policies"] for end in ("--end", "")
     )
-    users = 4 * 0.125 * 0.875 * ((1.81 + 0.84) / 0.05) ** 2
+    users = 4 * 0.125 * 0.875 * ((1.88 + 0.84) / 0.05) ** 2
     assert planned["days_needed"] == approx(users / 100 + 1.5, abs=2)
     assert open_ended["days_needed"] > 1.5 * planned["days_needed"]
     assert planned["ship_rate"] > open_ended["ship_rate"] + 0.2

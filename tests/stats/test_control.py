@@ -71,7 +71,7 @@ def test_the_test_at_the_end_keeps_its_level_when_the_weights_chase_luck(spread)
     sums = {} if spread is None else {"totals": totals, "squares": squares}
     false = better_at_end(table(units, conversions, weights, **sums), control=0).mean(axis=0)
     assert false[0] == 0
-    assert 0.01 < false[1] < 0.045
+    assert 0.003 < false[1] < 0.04
 
 
 def test_harm_is_what_the_interval_shows_beyond_the_guardrail():
