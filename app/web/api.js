@@ -14,6 +14,7 @@ export function setToken(value) {
   } catch {}
 }
 
+/** Why there is no answer. `status` is null if the service gave none at all. */
 export class Refusal extends Error {
   constructor(status, detail) {
     super(detail);
@@ -21,23 +22,29 @@ export class Refusal extends Error {
   }
 }
 
-async function call(path, query) {
-  const given = Object.entries(query).filter(([, value]) => value);
-  const response = await fetch(`${path}?${new URLSearchParams(given)}`, {
-    headers: { authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` },
-    signal: AbortSignal.timeout(30_000),
-  });
-  if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, detail ?? `The service answered ${response.status}.`);
+const PATIENCE = 30_000;
+
+function unanswered() {
+  throw new Refusal(null, "The service is not answering.");
 }
 
-export const get = async (path, query = {}) => (await call(path, query)).json();
+async function call(path, query, signal) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  const headers = { authorization: `Bearer ${token.replace(/[^ -~]/g, "?")}` };
+  const response = await fetch(`${path}?${new URLSearchParams(given)}`, { headers, signal }).catch(unanswered);
+  if (response.ok) return response;
+  const { detail = `The service answered ${response.status}.` } = await response.json().catch(() => ({}));
+  // A 503 goes on to tell a program to retry.
+  throw new Refusal(response.status, response.status === 503 ? detail.replace(/;.*/, ".") : detail);
+}
+
+export const get = async (path, query = {}) => (await call(path, query, AbortSignal.timeout(PATIENCE))).json().catch(unanswered);
 
 export const pathOf = (experiment, route) => `experiments/${encodeURIComponent(experiment)}/${route}`;
 
+/** It has no time limit, since millions of units take long. */
 export async function download(path, query, name) {
-  const href = URL.createObjectURL(await (await call(path, query)).blob());
+  const href = URL.createObjectURL(await (await call(path, query)).blob().catch(unanswered));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

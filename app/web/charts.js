@@ -1,10 +1,14 @@
 // The charts, from what the report routes return. plot.js draws them.
 
 import { numberTicks, timeTicks } from "./axes.js";
+import { isComparable } from "./checks.js";
 import * as format from "./format.js";
+import { isTooWide } from "./lifts.js";
 import { shape } from "./plot.js";
+import { isEnrolling, shownToAll } from "./situation.js";
 
-const PALETTE = ["#8a94a6", "#e8973a", "#4f6bed", "#1fa98a", "#d9588a", "#8f62d6", "#3aa7d9", "#a3a832", "#d4593d", "#7d6a58"];
+const GREY = "#8a94a6";
+const PALETTE = [GREY, "#e8973a", "#4f6bed", "#1fa98a", "#d9588a", "#8f62d6", "#3aa7d9", "#a3a832", "#d4593d", "#7d6a58"];
 
 function mixed(colour, other, share) {
   const channel = (hex, at) => parseInt(hex.slice(at, at + 2), 16);
@@ -59,8 +63,9 @@ function areaAbove({ rates, densities }, least) {
   return rates.slice(1).reduce((sum, rate, index) => sum + strip(rate, index) / 2, 0);
 }
 
-export function liftIntervals(report, colours) {
-  const arms = report.arms.filter(({ lift }) => lift && lift.estimate !== null);
+export function liftIntervals(report, ownColours) {
+  const arms = report.arms.filter(({ lift }) => lift && lift.estimate !== null && !isTooWide(lift));
+  const colours = isComparable(report) ? ownColours : Object.fromEntries(arms.map(({ name }) => [name, GREY]));
   if (!arms.length) return null;
   // An interval with no upper end runs off the chart.
   const ends = arms.flatMap(({ lift }) => [lift.low, Math.min(lift.high ?? Infinity, lift.estimate + 2)]);
@@ -78,7 +83,7 @@ export function liftIntervals(report, colours) {
       shape("circle", { cx: x(lift.estimate), cy: y(row), r: 6, fill: colours[name] }),
     ];
   };
-  const signed = (lift) => (lift > 0 ? "+" : "") + format.tick(lift);
+  const signed = (lift) => format.signed(format.tick, lift);
   return {
     summary: "Each arm's lift over the baseline, with its interval",
     height: Math.max(220, 20 * arms.length + 40),
@@ -92,17 +97,28 @@ export function liftIntervals(report, colours) {
     valuesAt(_, row) {
       const { name, lift } = arms[Math.min(Math.round(row), arms.length - 1)];
       return {
-        title: `${format.change(lift.low)} to ${lift.high === null ? "∞" : format.change(lift.high)}`,
+        title: format.interval(lift),
         rows: [{ name, colour: colours[name], value: format.change(lift.estimate) }],
       };
     },
   };
 }
 
-export function trafficShares(history, colours) {
-  const first = history.periods.findIndex(({ units }) => Object.values(units).some(Boolean));
+/** A period has weights even if no unit could enter it, and then they divided nothing. */
+function sharesIn(period, isNewest, experiment) {
+  const only = isNewest && shownToAll(experiment);
+  if (hasUnits(period) || (isNewest && isEnrolling(experiment))) return period.weights;
+  return only ? { [only]: 1 } : {};
+}
+
+const hasUnits = ({ units }) => Object.values(units).some(Boolean);
+
+export function trafficShares(history, experiment, colours) {
+  const first = history.periods.findIndex(hasUnits);
   if (first < 0) return null;
-  const periods = history.periods.slice(first);
+  const periods = history.periods
+    .slice(first)
+    .map((period, index, all) => ({ ...period, weights: sharesIn(period, index === all.length - 1, experiment) }));
   const starts = periods.map(({ start }) => Date.parse(start) / 1000);
   const range = [starts[0], Math.max(Date.parse(history.now) / 1000, starts.at(-1) + 1)];
   const ends = [...starts.slice(1), range[1]];
@@ -123,10 +139,13 @@ export function trafficShares(history, colours) {
     // The tallest first, so that lower ones are drawn over it.
     marks: (x, y) => names.map((name, index) => band(name, tops[index], x, y)).reverse(),
     valuesAt(time) {
-      const { start, weights } = periods[starts.findLastIndex((each) => each <= time)];
+      const index = starts.findLastIndex((each) => each <= time);
+      const { start, merged, weights } = periods[index];
+      const span = `${format.time(start)} to ${format.time(ends[index] * 1000)}`;
+      if (!Object.keys(weights).length) return { title: `No units entered from ${span}`, rows: [] };
       const rows = named(names, colours).map((row) => ({ ...row, share: weights[row.name] ?? 0 }));
       return {
-        title: `From ${format.time(start)}`,
+        title: merged > 1 ? `The average of ${format.count(merged)} periods, from ${span}` : `From ${format.time(start)}`,
         rows: rows.sort((one, other) => other.share - one.share).map((row) => ({ ...row, value: format.share(row.share) })),
       };
     },

@@ -8,9 +8,36 @@ export function element(selector, ...children) {
   return fill(node, ...children);
 }
 
+const nodesOf = (children) =>
+  children
+    .flat()
+    .filter((child) => child || child === 0)
+    .map((child) => (child instanceof Node ? child : new Text(child)));
+
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat().filter((child) => child || child === 0));
+  node.replaceChildren(...nodesOf(children));
   return node;
+}
+
+/**
+ * Like `fill`, but it touches only what differs, so that the selection, the focus and an open menu
+ * outlast a refresh. A node that stays keeps its old event handlers.
+ */
+export function renew(node, ...children) {
+  const [olds, fresh] = [[...node.childNodes], nodesOf(children)];
+  for (const [index, child] of fresh.entries()) {
+    const old = olds[index];
+    if (!old) node.append(child);
+    else if (old instanceof Element && old.nodeName === child.nodeName) renewElement(old, child);
+    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  }
+  for (const old of olds.slice(fresh.length)) old.remove();
+}
+
+function renewElement(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.cloneNode().isEqualNode(fresh.cloneNode())) renew(old, ...fresh.childNodes);
+  else old.replaceWith(fresh);
 }
 
 export const link = (route, ...children) =>
@@ -22,31 +49,14 @@ export const card = (title, hint, ...children) =>
 export const stat = (label, value, note) =>
   element("div.stat", element("dt", label), element("dd", value), element("dd.hint", note));
 
-/** `columns` are [heading, cell(row), explanation]. The first is text, and the rest are figures. */
-export function table(columns, rows) {
-  const heading = ([text, , title = ""]) => element("th", { scope: "col", title }, text);
-  const row = (data) => element("tr", columns.map(([, cell]) => element("td", cell(data))));
-  return element(
-    "table",
-    element("thead", element("tr", columns.map(heading))),
-    element("tbody", rows.map(row)),
-  );
-}
-
 export function picker(label, choices, chosen, onChoice) {
   const options = choices.map(([value, text]) =>
     element("option", { value, selected: value === chosen }, text),
   );
   const onchange = (event) => onChoice(event.target.value);
-  const select = element("select", { onchange, disabled: choices.length < 2, ariaLabel: label }, options);
-  return element("label", element("span.hint", label), select);
+  const select = element("select", { id: `pick-${label}`, onchange, ariaLabel: label }, options);
+  return element("label", { hidden: choices.length < 2 }, element("span.hint", label), select);
 }
 
-const VERDICTS = { collecting: "Collecting", good_enough: "Good enough", winner: "Winner" };
-
-export const verdictPill = ({ state }) => element(`span.pill.${state}`, VERDICTS[state]);
-
-export const statusPill = ({ status, winner }) =>
-  winner && status === "running"
-    ? element("span.pill.winner", `shipped ${winner}`)
-    : element(`span.pill.${status}`, status);
+/** The tones are good, bad, warn, accent and plain. */
+export const pill = (text, tone) => element(`span.pill.${tone}`, text);

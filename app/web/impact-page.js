@@ -1,8 +1,9 @@
 // The total effect of shipped winners, corrected for the winner's curse.
 
 import { get } from "./api.js";
-import { card, element, fill, picker, stat, table } from "./dom.js";
+import { card, element, fill, picker, pill, stat } from "./dom.js";
 import { change } from "./format.js";
+import { Table } from "./table.js";
 
 // The service gives log ratios, which add up; people read percentages.
 const relative = (logRatio) => change(Math.expm1(logRatio));
@@ -19,7 +20,7 @@ export function impactPage({ by = "" }) {
     fill(controls, picker("Group by", choices, by, (tag) => (location.hash = new URLSearchParams({ page: "impact", by: tag }))));
     const nothing = "No experiment has finished yet. Ship a winner, or close or archive one, and it will count here.";
     const leftOut = impact.left_out.map(({ experiment, reason }) => element("p.hint", `${experiment} is left out. ${reason}`));
-    fill(groups, impact.groups.length ? impact.groups.map(groupCard) : element("p.card.empty", nothing), leftOut);
+    fill(groups, impact.groups.length ? impact.groups.map((group) => groupCard(group, by)) : element("p.card.empty", nothing), leftOut);
   }
 
   const about = "Shipping what looked good selects for luck. This takes the luck back out.";
@@ -27,16 +28,16 @@ export function impactPage({ by = "" }) {
   return { view: element("div.page", element("div.title", heading, controls), groups), update };
 }
 
-function groupCard(group) {
+function groupCard(group, tag) {
   const name = (each) => [element("strong", each.experiment), element("p.hint", each.arm)];
   const columns = [
-    ["Experiment", name],
-    ["Shipped", (each) => (each.shipped ? element("span.pill.winner", "shipped") : "–")],
-    ["Measured", (each) => relative(each.effect)],
-    ["Corrected", (each) => relative(each.shrunken)],
+    { heading: "Experiment", cell: name },
+    { heading: "Shipped", cell: (each) => (each.shipped ? pill("shipped", "good") : "–") },
+    { heading: "Measured", cell: (each) => relative(each.effect), sortBy: (each) => each.effect },
+    { heading: "Corrected", cell: (each) => relative(each.shrunken), sortBy: (each) => each.shrunken },
   ];
   return card(
-    [...new Set([group.metric, group.group])].filter(Boolean).join(" · "),
+    [...new Set([group.metric, group.group ?? (tag && `no ${tag}`)])].filter(Boolean).join(" · "),
     group.better === "lower" && "Lower is better.",
     element(
       "dl.stats",
@@ -45,6 +46,6 @@ function groupCard(group) {
       stat("Shipped", `${group.shipped} of ${group.experiments}`, "losers count in the correction"),
     ),
     element("ul.checks", group.notes.map((note) => element("li.note", element("span", note)))),
-    element("div.scrolls", table(columns, group.results)),
+    new Table().show(columns, group.results).view,
   );
 }

@@ -1,56 +1,66 @@
-// All experiments, each with its status and verdict.
+// All experiments, with those that need attention first.
 
-import { get, pathOf } from "./api.js";
-import { element, fill, link, statusPill, verdictPill } from "./dom.js";
-import { count } from "./format.js";
+import { get } from "./api.js";
+import { element, link, pill, renew } from "./dom.js";
+import { GROUPS, situationOf, whoSeesWhat } from "./situation.js";
 
-const PAGE_SIZE = 25; // each row costs a report
+const PAGE_SIZE = 100;
 
-export function listPage() {
-  const reports = new Map();
-  const rows = element("ul.rows");
+export function listPage({ filter = "" }) {
+  const [notices, groups] = [element("div.page"), element("div.page")];
   let experiments = [];
   let limit = PAGE_SIZE;
 
-  const redraw = () => load().catch(() => {}); // the next update reports what went wrong
-  const search = element("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter", oninput: redraw });
-  const more = element("button", { onclick: () => redraw((limit += PAGE_SIZE)) }, "Show more");
-
-  const matching = () =>
-    experiments.filter(({ name, description, status, tags }) =>
-      [name, description, status, ...Object.values(tags)].join(" ").toLowerCase().includes(search.value.toLowerCase()),
-    );
+  const search = element("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter", value: filter });
+  search.oninput = () => {
+    history.replaceState(null, "", `#${new URLSearchParams({ filter: search.value })}`); // for Back
+    draw();
+  };
+  const more = element("button", "Show more");
+  more.onclick = () => {
+    limit += PAGE_SIZE;
+    draw();
+  };
 
   function draw() {
-    const found = matching();
+    const words = search.value.toLowerCase().split(/\s+/);
+    const found = experiments.filter((each) => words.every((word) => searchableText(each).includes(word)));
+    const byGroup = [...Map.groupBy(found.slice(0, limit), ({ situation }) => situation.group)];
     const nothing = experiments.length ? "Nothing matches." : "No experiments yet. Add one to the config, and it will appear here.";
-    const items = found.slice(0, limit).map((each) => row(each, reports.get(each.name)));
-    const focused = document.activeElement?.closest(".rows a")?.href;
-    fill(rows, items.length ? items : element("li.empty", nothing));
-    [...rows.querySelectorAll("a")].find(({ href }) => href === focused)?.focus();
+    const focused = document.activeElement.closest(".rows a")?.href;
+    renew(groups, found.length ? byGroup.map(group) : element("p.card.empty", nothing));
+    // Its row may have moved.
+    [...groups.querySelectorAll("a")].find(({ href }) => href === focused)?.focus({ preventScroll: true });
     more.hidden = found.length <= limit;
   }
 
-  async function load(afresh) {
-    draw();
-    const wanted = matching().slice(0, limit).filter(({ name }) => afresh === true || !reports.has(name));
-    await Promise.allSettled(wanted.map(async ({ name }) => reports.set(name, await get(pathOf(name, "report")))));
-    draw();
-  }
-
   async function update() {
-    ({ experiments } = await get("experiments"));
-    experiments.sort((a, b) => (a.status === "archived") - (b.status === "archived"));
-    await load(true);
+    const [listed, health] = await Promise.all([get("experiments"), get("readyz")]);
+    const place = ({ situation }) => GROUPS.indexOf(situation.group);
+    experiments = listed.experiments.map((each) => ({ ...each, situation: situationOf(each) }));
+    experiments.sort((one, other) => place(one) - place(other));
+    draw();
+    const refusal = health.config_error && `The config file is not being served: ${health.config_error}`;
+    renew(notices, [refusal, ...health.warnings].map((text) => text && element("p.notice.warn", text)));
+    // Without Redis, the service lists what it remembers.
+    return health.redis.well ? null : "Redis is not answering, or not in full.";
   }
 
   const title = element("div.title", element("h1", "Experiments"), search);
-  return { view: element("div.page", title, rows, more), update };
+  return { view: element("div.page", title, notices, groups, more), update };
 }
 
-function row(experiment, report) {
-  const { name, description, policy } = experiment;
-  const about = [policy, `${experiment.arms.length} arms`, report && `${count(report.units)} units`];
+function searchableText({ name, description, status, policy, arms, tags, winner, recommendation, stopped = {}, situation }) {
+  const hasWinner = winner || recommendation.action === "ship";
+  const states = [status, situation.label, situation.title, hasWinner && "winner", Object.keys(stopped).length && "stopped"];
+  return [name, description, policy, ...arms, ...Object.entries(tags).flat(), ...states].filter(Boolean).join(" ").toLowerCase();
+}
+
+const group = ([title, experiments]) => element("section.group", element("h2", title), element("ul.rows", experiments.map(row)));
+
+function row(experiment) {
+  const { name, description, policy, arms, stopped = {}, situation } = experiment;
+  const stops = Object.entries(stopped).map(([arm, metric]) => `${arm} by ${metric}`);
   return element(
     "li",
     link(
@@ -58,11 +68,15 @@ function row(experiment, report) {
       element(
         "div",
         element("strong", name),
-        statusPill(experiment),
         description && element("p", description),
-        element("p.hint", about.filter(Boolean).join(" · ")),
+        element("p.hint", `${policy} · ${arms.length} ${arms.length === 1 ? "arm" : "arms"}`),
       ),
-      element("div", report && verdictPill(report.verdict), element("p.hint", report?.verdict.reason ?? "…")),
+      element(
+        "div",
+        element("p.next", pill(situation.label, situation.tone), situation.title),
+        element("p.hint", situation.reason, " ", whoSeesWhat(experiment)),
+        stops.length > 0 && element("p.hint.bad", `Stopped: ${stops.join(", ")}.`),
+      ),
     ),
   );
 }
