@@ -67,8 +67,8 @@ class _Race:
 
     def for_the_control(self, falloff: int) -> Floats:
         nearness = CLOSE / np.maximum(self._gaps, CLOSE)
-        share: Floats = self._first_share() * nearness**falloff
-        return share * (self._unbeaten & self._is_control)
+        share = self._first_share() * nearness**falloff
+        return np.where(self._unbeaten & self._is_control, share, 0)
 
     def for_keeping_the_control(self) -> Floats:
         """While it leads, its rivals get its share, so that it can be confirmed in turn."""
