@@ -127,8 +127,9 @@ def _coverage_row(job: tuple[tuple[str, Floats, tuple[tuple[int, int], ...]], Sc
 
 def planted(data: Path) -> None:
     """Each unit in turn gets +10%, and then what planning on the times before calls detectable."""
-    jobs = [(source.name, source.untreated(data), *source.designs[-1]) for source in PANELS]
-    headings = ["Panel", "Mean found for +10%", "Covered", "Median detectable", "Then detected"]
+    jobs = [(each.name, each.untreated(data), *times) for each in PANELS for times in each.designs]
+    headings = ["Panel", "Times before, after", "Mean found for +10%", "Covered"]
+    headings += ["Median detectable", "Then detected"]
     with ProcessPoolExecutor() as pool:
         print_markdown(headings, pool.map(_planted_row, jobs))
 
@@ -148,6 +149,7 @@ def _planted_row(job: tuple[str, Floats, int, int]) -> list[str]:
         detected.append(planned.low > 0)
     return [
         name,
+        f"{before}, {after}",
         f"{np.mean([each.effect for each in found]):+.1%}",
         f"{np.mean([_holds(each, PLANTED) for each in found]):.0%}",
         f"{np.median(sizes):.1%}",

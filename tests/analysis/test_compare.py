@@ -109,6 +109,13 @@ def test_the_detectable_effect_is_found_about_four_times_in_five():
     assert 0.65 < np.mean(found) < 0.95
 
 
+def test_a_passing_peak_does_not_make_a_plan_promise_more():
+    values = 100 + np.random.default_rng(7).normal(0, 5, (21, 60))
+    level = forecast(series(values), [6], "ratio").detectable_effect
+    values[:, -6:] += 100
+    assert forecast(series(values), [6], "ratio").detectable_effect == approx(level, rel=0.2)
+
+
 def test_the_closest_match_is_the_twin_whatever_its_size():
     values = stores(6)
     values[7] = values[0] * 30

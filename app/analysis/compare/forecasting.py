@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -20,7 +21,7 @@ from ...stats.placebos import (
 )
 from ...stats.synthetic import Panel
 from .checks import control_warnings, drift_warning, fit_quality, fit_warnings
-from .study import Progress, Study, UnitSeries, quietly
+from .study import NoRatioError, Progress, Study, UnitSeries, quietly
 
 USUAL_LENGTHS = 1, 2, 4, 7, 14, 28
 MATCHES = 5
@@ -68,14 +69,21 @@ def forecast(
 
 
 def _detectable(study: Study, panel: Panel, latest: Estimate) -> float | None:
-    """A few placebos' extremes are mostly luck, so earlier rehearsals are averaged in."""
+    """A few placebos' extremes are mostly luck, so earlier rehearsals are averaged in.
+
+    They also keep an unusually calm or high latest stretch from promising too much.
+    """
     if math.isinf(latest.margin):
         return None
     more = MOST_PLACEBOS // (len(latest.placebos.sizes) + 1)
     stretches = (each for each in earlier_stretches(panel) if each.length == panel.length)
-    estimates = [latest, *map(estimate_effect, islice(stretches, more))]
-    size = fmean(each.placebos.detectable_size for each in estimates if math.isfinite(each.margin))
-    return study.on_scale(size * latest.fit.misfit, panel, latest.fit)
+    sizes, misfits = [latest.placebos.detectable_size], [study.misfit(panel, latest.fit)]
+    for stretch in islice(stretches, more):
+        if math.isfinite((estimate := estimate_effect(stretch)).margin):
+            with suppress(NoRatioError):
+                misfits.append(study.misfit(stretch, estimate.fit))
+                sizes.append(estimate.placebos.detectable_size)
+    return fmean(sizes) * max(misfits[0], fmean(misfits))
 
 
 def _closest(study: Study) -> list[Match]:

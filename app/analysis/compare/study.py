@@ -82,8 +82,9 @@ class Study:
         passed = not estimate.significant if math.isfinite(estimate.margin) else None
         return PlaceboInTime(**dict(self.effect(panel, estimate)), passed=passed)
 
-    def on_scale(self, gap: float, panel: Panel, fit: Fit) -> float:
-        return gap / self._expected(panel, fit) if self.scale == "ratio" else gap
+    def misfit(self, panel: Panel, fit: Fit) -> float:
+        """On the scale of an effect."""
+        return fit.misfit / self._expected(panel, fit) if self.scale == "ratio" else fit.misfit
 
     def weights(self, fit: Fit) -> dict[str, float]:
         weights = zip(self.controls, fit.unit_weights.round(9).tolist(), strict=True)

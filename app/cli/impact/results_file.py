@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...analysis.compare.study import listed
 from ...errors import quoted
 from ...schemas.impact import Result
 from ..tables.numbers import Mark
@@ -61,8 +60,10 @@ def read_results(
         else:
             _check_one_shipped([line for line in lines if line.number in shipped])
     if marked_whole:
+        more = len(marked_whole) - 1
+        names = quoted(marked_whole[0]) + f" and {more:,} more" * (more > 0)
         notes.append(
-            f"The shipped variation is guessed for {listed(marked_whole)}: all are marked as "
+            f"The shipped variation is guessed for {names}: all are marked as "
             "shipped, so only the best counts. If users got another, mark only that one."
         )
     if not results:
