@@ -116,10 +116,7 @@ def client_routes(worker: Worker) -> APIRouter:
         body: Batch[RewardRequest], caller: Identified, user_agent: UserAgent = b""
     ) -> Answers[Receipt]:
         """Up to 1,000 rewards, answered in order. A bad item gets a `detail`."""
-        to_all: list[Any] = [
-            each for each in body.items if type(each) is dict and each.get("experiment") is None
-        ]
-        bulk = worker.rewarder.is_bulk(to_all)
+        bulk = worker.rewarder.is_bulk(body.items)
         queue = partial(queue_reward, bulk=True) if bulk else queue_reward
         return await _answer_all(body, REWARD_REQUEST, queue, caller, retry)
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 from typing_extensions import TypedDict
 
 from .examples import example
-from .ids import Id
+from .ids import Id, IdToErase
 
 LAST_UNIX_SECOND = 253_402_300_799  # of the year 9999
 
@@ -153,8 +153,8 @@ class Withdrawal(TypedDict):
 class ForgetRequest(BaseModel):
     model_config = STRICT
 
-    user_id: Id | None = None
-    session_id: Id | None = None
+    user_id: IdToErase | None = None
+    session_id: IdToErase | None = None
 
 
 @example(experiments=["checkout-button"])

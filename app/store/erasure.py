@@ -4,7 +4,7 @@ from itertools import chain, islice
 
 from ..redis_client.batching import MAX_BATCH
 from ..redis_client.client import RedisClient
-from .layout import UNIT_HASHES, Keys, hash_key
+from .layout import HASH_NAMES, Keys, hash_key
 from .scripts import Script
 
 FORGET = Script("forget")
@@ -49,7 +49,7 @@ async def _erase_record_and_events(
 async def erase_experiment(redis: RedisClient, keys: Keys, metric_count: int) -> None:
     """The header goes first, which stops writers."""
     tables = chain(keys.unit_tables, *map(keys.reward_tables, range(metric_count)))
-    hashes = (pattern % number for pattern in keys.all_hashes for number in range(UNIT_HASHES))
+    hashes = (prefix + name for prefix in keys.all_hashes for name in HASH_NAMES)
     remaining = chain([keys.header, keys.periods, keys.cell_weights], tables, hashes)
     while some := list(islice(remaining, MAX_BATCH)):
         await redis.call(UNLINK(some))

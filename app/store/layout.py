@@ -11,6 +11,7 @@ import numpy as np
 FORMAT = 2
 
 UNIT_HASHES = 1 << 15
+HASH_NAMES = [b"%x" % number for number in range(UNIT_HASHES)]  # after a prefix; quicker than %
 KEY_SIZE = 8  # of a unit's key, and so of an alias
 BARRED = b"withdraw"  # never a unit's key; an alias to it keeps an id out
 NO_ARM = 0xFFFF
@@ -33,7 +34,8 @@ MAX_STORED_SEGMENTS = 16
 class Keys:
     """One experiment's keys. They share a hash tag, so that a script may use them together.
 
-    Table 0 counts all units, and table n the units of the experiment's nth segment.
+    Table 0 counts all units, and table n the units of the experiment's nth segment. Each set of
+    hashes is given by the prefix of its keys.
     """
 
     def __init__(self, store_id: str, segment_count: int, lifetime: int) -> None:
@@ -44,11 +46,11 @@ class Keys:
         self.unit_tables = [prefix + b"units:%d" % table for table in range(1 + segment_count)]
         self.lifetime = lifetime  # of a unit, in seconds; 0 keeps it
         sets = (b"0", b"1") if lifetime else (b"",)
-        self.unit_hashes = [prefix + b"u" + each + b":%x" for each in sets]
-        self.event_hashes = [prefix + b"e" + each + b":%x" for each in sets]
-        self.lasting_units = prefix + b"u:%x"  # users', the only units that log in
-        self.claims = prefix + b"c:%x"
-        self.cluster_events = [prefix + b"s0:%x", prefix + b"s1:%x"]
+        self.unit_hashes = [prefix + b"u" + each + b":" for each in sets]
+        self.event_hashes = [prefix + b"e" + each + b":" for each in sets]
+        self.lasting_units = prefix + b"u:"  # users', the only units that log in
+        self.claims = prefix + b"c:"
+        self.cluster_events = [prefix + b"s0:", prefix + b"s1:"]
 
     @property
     def all_hashes(self) -> list[bytes]:
@@ -60,17 +62,19 @@ class Keys:
         return [self._prefix + b"rewards:%d:%d" % (metric, n) for n in range(len(self.unit_tables))]
 
 
-def hash_key(pattern: bytes, unit: bytes) -> bytes:
-    return hash_keys([pattern], [unit])[0]
+def hash_key(prefix: bytes, unit: bytes) -> bytes:
+    return hash_keys([prefix], [unit])[0]
 
 
-def hash_keys(patterns: list[bytes], units: Sequence[bytes]) -> list[bytes]:
+def hash_keys(prefixes: list[bytes], units: Sequence[bytes]) -> list[bytes]:
     """The keys of each unit's hashes, picked by its first 15 bits. More bytes may follow a unit.
 
     Redis packs a hash of up to 512 fields into one allocation, so 32,768 hashes keep up to
     14 million units at a fifth of the memory that a key each would take.
     """
-    keys = [b""] * (len(units) * len(patterns))
-    for place, pattern in enumerate(patterns):
-        keys[place :: len(patterns)] = [pattern % (unit[0] * 128 + unit[1] // 2) for unit in units]
+    keys = [b""] * (len(units) * len(prefixes))
+    for place, prefix in enumerate(prefixes):
+        keys[place :: len(prefixes)] = [
+            prefix + HASH_NAMES[unit[0] * 128 + unit[1] // 2] for unit in units
+        ]
     return keys

@@ -48,12 +48,12 @@ def credit(
     rewards: Sequence[bytes],
 ) -> Awaitable[list[Credit] | None]:
     """None if the experiment's config is no longer at `revision`."""
-    patterns = keys.unit_hashes + keys.event_hashes if rules.is_sum else keys.unit_hashes
+    prefixes = keys.unit_hashes + keys.event_hashes if rules.is_sum else keys.unit_hashes
     memories = keys.cluster_events if rules.cluster_memory else []
     tables = keys.reward_tables(rules.metric)
 
     def call_for(some: Sequence[bytes]) -> Call:
-        more_keys = tables + hash_keys(patterns, some)
+        more_keys = tables + hash_keys(prefixes, some)
         if memories:
             more_keys += hash_keys(memories, [reward[-KEY_SIZE:] for reward in some])
         return REWARD(
@@ -67,4 +67,4 @@ def credit(
             rewards=b"".join(some),
         )
 
-    return send(redis, progress, call_for, rewards, _CREDIT, len(patterns) + len(memories))
+    return send(redis, progress, call_for, rewards, _CREDIT, len(prefixes) + len(memories))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..redis_client.client import RedisClient
-from .layout import UNIT_HASHES, Keys
+from .layout import HASH_NAMES, UNIT_HASHES, Keys
 from .scripts import Script
 
 SCAN = Script("scan_units")
@@ -33,11 +33,11 @@ async def scan_units(
             ("totals", "<f8", (len(sums),)),
         ]
     )
-    for patterns in zip(keys.unit_hashes, keys.event_hashes, strict=True):
+    for prefixes in zip(keys.unit_hashes, keys.event_hashes, strict=True):
         first, offered = 0, MOST_HASHES_AT_ONCE
         while first < UNIT_HASHES:
-            numbers = range(first, min(first + offered, UNIT_HASHES))
-            hashes = [pattern % number for number in numbers for pattern in patterns]
+            names = HASH_NAMES[first : first + offered]
+            hashes = [prefix + name for name in names for prefix in prefixes]
             read, rows = await redis.call(
                 SCAN(hashes, sums, cell_weights=keys.cell_weights, enough=UNITS_AT_ONCE)
             )

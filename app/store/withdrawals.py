@@ -28,11 +28,11 @@ async def withdraw(
 ) -> list[bool] | None:
     """Whether each is out. `server_only` is by metric. None if the config is not at `revision`."""
     tables = [*chain(keys.unit_tables, *map(keys.reward_tables, range(len(server_only))))]
-    patterns = keys.unit_hashes + keys.event_hashes
+    prefixes = keys.unit_hashes + keys.event_hashes
 
     def call_for(some: Sequence[bytes]) -> Call:
         return WITHDRAW(
-            tables + hash_keys(patterns, some),
+            tables + hash_keys(prefixes, some),
             header=keys.header,
             cell_weights=keys.cell_weights,
             revision=revision,
@@ -43,5 +43,5 @@ async def withdraw(
             withdrawals=b"".join(some),
         )
 
-    answers = await send(redis, progress, call_for, withdrawals, _IS_OUT, len(patterns))
+    answers = await send(redis, progress, call_for, withdrawals, _IS_OUT, len(prefixes))
     return answers and [is_out for (is_out,) in answers]

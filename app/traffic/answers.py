@@ -7,7 +7,6 @@ from ..schemas.traffic import Assignment, AssignRequest, AssignStatus
 from ..store import units
 from .crawlers import is_crawler
 from .experiments import LiveExperiment
-from .hashing import digest_of
 from .logins import login_of
 
 # The request, its User-Agent header, its unit's digest, and whether that may enter.
@@ -49,7 +48,7 @@ def guessed(experiment: LiveExperiment, visit: Visit) -> Assignment:
     unit_id = experiment.unit_id(request)
     may_be_in = admitted or bool(unit_id and experiment.may_have_admitted(unit_id, digest))
     if login := login_of(experiment, request):
-        digest = digest_of(experiment.hashed_as, login.anonymous)
+        digest = experiment.digest_of(login.anonymous)
         may_be_in = may_be_in or experiment.may_have_admitted(login.anonymous, digest)
     drawn = may_be_in and not from_crawler(request, user_agent)
     arm = _drawn_arm(experiment, digest) if drawn else experiment.control

@@ -9,14 +9,13 @@ from ..catalog.catalog import ATTEMPTS
 from ..errors import MissingIdError, NotFoundError, StoreError, StoreFullError
 from ..redis_client.batching import Batcher
 from ..redis_client.client import RedisClient
-from ..schemas.ids import refuse_lost_ids
 from ..schemas.traffic import Assignment, AssignRequest
 from ..store import units
 from ..store.layout import NO_ARM
 from ..store.logins import LINKED, UNKNOWN
 from .answers import Visit, as_degraded, from_crawler, from_store, guessed, overridden
 from .experiments import LiveExperiment
-from .hashing import STORAGE_BYTES, digest_of, with_arm_of
+from .hashing import STORAGE_BYTES, with_arm_of
 from .logins import Linker, Login, login_of
 from .served import CatchUp, ServedExperiments, at_once
 from .withdrawing import Withdrawer
@@ -45,12 +44,11 @@ class Assigner:
         unit_id = experiment.unit_id(request)
         if unit_id is None:
             if experiment.id_field:
-                refuse_lost_ids(request, [experiment.id_field])
                 raise MissingIdError(f"'{experiment.name}' needs a {experiment.id_field}.")
             unit_id = secrets.token_hex(16)
         if (force := request.get("force")) is not None or experiment.shown_to_all:
             return self._without_drawing(experiment, request, force)
-        digest = digest_of(experiment.hashed_as, unit_id)
+        digest = experiment.digest_of(unit_id)
         admitted = experiment.admits_all or experiment.admits(unit_id, digest)
         if (user_agent or "user_agent" in request) and from_crawler(request, user_agent):
             admitted = False
@@ -116,7 +114,7 @@ class Assigner:
         outcomes = await self._linker.link(experiment, list(logins.values()))
         for (index, login), outcome in zip(logins.items(), outcomes, strict=True):
             request, user_agent, digest, admitted = visits[index]
-            anonymous = digest_of(experiment.hashed_as, login.anonymous)
+            anonymous = experiment.digest_of(login.anonymous)
             if outcome == LINKED:  # straight to the unit, which saves a round trip
                 visits[index] = request, user_agent, anonymous, False
             elif outcome == UNKNOWN:  # the arm that an outage would show
@@ -135,7 +133,7 @@ class Assigner:
         self, experiment: LiveExperiment, visits: list[Visit], logins: dict[int, Login]
     ) -> list[Assignment]:
         """A Redis that only refuses writes can still tell who is enrolled."""
-        anonymous = [digest_of(experiment.hashed_as, login.anonymous) for login in logins.values()]
+        anonymous = [experiment.digest_of(login.anonymous) for login in logins.values()]
         digests = [visit[2] for visit in visits] + anonymous
         keys = [digest[STORAGE_BYTES] for digest in digests]
         found = await units.look_up(self._redis, experiment.keys, keys)

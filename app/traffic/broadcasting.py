@@ -85,7 +85,7 @@ class Broadcaster:
     async def _credit_in(
         self, experiment: LiveExperiment, metric: str, broadcasts: list[Broadcast]
     ) -> None:
-        items = [address(experiment, broadcast.reward, named=False) for broadcast in broadcasts]
+        items = [address(experiment, broadcast.reward, rewards.TO_ALL) for broadcast in broadcasts]
         try:
             credits, arms = await self._creditor.credit(
                 experiment.metrics[metric], list(filter(None, items))

@@ -12,7 +12,7 @@ from ..store import rewards
 from ..store.layout import BARRED
 from ..store.rewards import NAMED, TO_ALL, TO_ALL_ADMITTED, pack_reward
 from .experiments import MOST_EVENTS, LiveExperiment, LiveMetric
-from .hashing import STORAGE_BYTES, digest_of, event_digest
+from .hashing import STORAGE_BYTES, event_digest
 from .logins import Linker, Login, login_of
 from .served import CatchUp, ServedExperiments
 
@@ -37,22 +37,21 @@ def too_many_events(metric: str) -> InvalidError:
     return InvalidError(f"This unit has reached the limit of {MOST_EVENTS:,} events on '{metric}'.")
 
 
-def address(experiment: LiveExperiment, reward: Reward, named: bool) -> Addressed | None:
-    """None if it names the experiment but no unit of it.
+def address(experiment: LiveExperiment, reward: Reward, addressed: int) -> Addressed | None:
+    """`addressed` is NAMED or TO_ALL. None if it names the experiment but no unit of it.
 
     An assignment_id names a unit of one experiment, so a reward to all prefers other ids.
     """
     request, event, value, at = reward
     unit_id, assignment_id = experiment.unit_id(request, at), request.get("assignment_id")
-    addressed = NAMED if named else TO_ALL
-    if assignment_id and (named or experiment.slot_length or unit_id is None):
+    if assignment_id and (addressed == NAMED or experiment.slot_length or unit_id is None):
         unit = bytes.fromhex(assignment_id)
     elif unit_id:
-        digest = digest_of(experiment.hashed_as, unit_id)
+        digest = experiment.digest_of(unit_id)
         unit = digest[STORAGE_BYTES]
-        if not named and _is_enrolling(experiment) and experiment.admits(unit_id, digest):
+        if addressed == TO_ALL and _is_enrolling(experiment) and experiment.admits(unit_id, digest):
             addressed = TO_ALL_ADMITTED
-    elif named:
+    elif addressed == NAMED:
         return None
     else:  # it lacks this kind of id, and is sent only to be tallied
         unit = BARRED
@@ -79,13 +78,13 @@ class Creditor:
         self, metric: LiveMetric, items: Sequence[Addressed]
     ) -> tuple[list[rewards.Credit], list[str]]:
         """The outcome of each, and the names of the arms that those give by index."""
-        packed = [reward for reward, _ in items]
+        packed, logins = zip(*items, strict=True)
         with suppress(StoreError, NotFoundError):
             for _ in range(ATTEMPTS):
                 experiment = self._served.find(metric.experiment)
                 record, rules = experiment.record, _current_rules(experiment, metric)
-                if logins := [login for _, login in items if login]:
-                    await self._linker.link(experiment, logins)
+                if any(logins):
+                    await self._linker.link(experiment, list(filter(None, logins)))
                 if credits := await rewards.credit(
                     self._redis, record.keys, experiment.progress, record.revision, rules, packed
                 ):
@@ -98,8 +97,6 @@ class Creditor:
 def _current_rules(experiment: LiveExperiment, metric: LiveMetric) -> rewards.Rules:
     """The config may have changed since the reward was checked against `metric`."""
     current = experiment.metrics.get(metric.name)
-    if current is not metric and not (
-        current and current.definition.rules == metric.definition.rules
-    ):
+    if current is None or current.meaning != metric.meaning:
         raise UnavailableError(f"'{experiment.name}' has just changed")
-    return (current or metric).rules
+    return current.rules

@@ -15,7 +15,7 @@ from ..schemas.traffic import UnitIds
 from ..store.periods import Header
 from ..store.progress import Progress
 from ..store.rewards import Rules
-from .hashing import Split, layer_position, seeded, traffic_position, unit_key
+from .hashing import STORAGE_BYTES, Split, digester, layer_position, seeded, traffic_position
 
 ID_FIELDS: Mapping[str, Literal["user_id", "session_id", "cluster_id"]] = {
     "user": "user_id",
@@ -28,6 +28,11 @@ MOST_EVENTS = 1_000  # for one unit and metric; a cluster has no limit
 SHORTEST_CLUSTER_MEMORY = 7 * 86_400  # payment providers retry a webhook for days
 
 
+def _keyed_by(record: Record) -> tuple[object, ...]:
+    """What turns a request's ids into a unit's key. It can change until the first unit enters."""
+    return record.definition.unit, record.definition.seed, record.definition.switch_every
+
+
 class LiveMetric:
     """One experiment's metric, with what every reward reads of it at hand."""
 
@@ -36,6 +41,7 @@ class LiveMetric:
         self.name = definition.name
         self.is_sum = definition.kind == "sum"
         self.server_only = definition.source == "server"
+        self.meaning = definition.rules, _keyed_by(record)
         experiment = record.definition
         cluster_memory = max(SHORTEST_CLUSTER_MEMORY, record.unit_lifetime)
         self.rules = Rules(
@@ -56,7 +62,8 @@ class LiveExperiment:
         self.now = now
         self.record, self.progress = record, progress
         self.definition = definition = record.serving
-        self.hashed_as = seeded(record.name, definition.seed)
+        self.digest_of = digester(seeded(record.name, definition.seed))
+        self.keyed_by = _keyed_by(record)
         self.archived = record.archived
         self.keys = record.keys
         self.listed_arms = [arm.name for arm in definition.arms]
@@ -99,7 +106,7 @@ class LiveExperiment:
         return given
 
     def key_of(self, unit_id: str) -> bytes:
-        return unit_key(self.hashed_as, unit_id)
+        return self.digest_of(unit_id)[STORAGE_BYTES]
 
     def admits(self, unit_id: str, digest: bytes) -> bool:
         """Whether this unit may enter, if it is new."""

@@ -1,7 +1,8 @@
 """From an id to a digest, and from separate bytes of that to an arm, a traffic slot and a key."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from itertools import accumulate
 
@@ -15,8 +16,21 @@ def seeded(experiment: str, seed: str | None) -> str:
     return experiment if seed is None else f"{experiment}:{seed}"
 
 
+@lru_cache(maxsize=1024)
+def digester(experiment: str) -> Callable[[str], bytes]:
+    """From an id to SHA-256 of `experiment:id`. Copying a hash is quicker than starting one."""
+    start = sha256(f"{experiment}:".encode())
+
+    def digest(unit_id: str) -> bytes:
+        whole = start.copy()
+        whole.update(unit_id.encode())
+        return whole.digest()
+
+    return digest
+
+
 def digest_of(experiment: str, unit_id: str) -> bytes:
-    return sha256(f"{experiment}:{unit_id}".encode()).digest()
+    return digester(experiment)(unit_id)
 
 
 def unit_key(experiment: str, unit_id: str) -> bytes:

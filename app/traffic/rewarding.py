@@ -1,15 +1,15 @@
 """Checking a reward, and sending it to the experiments that it is for."""
 
 from collections import Counter
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Sequence
+from typing import Any
 
 from ..errors import InvalidError, ServerOnlyError
 from ..redis_client.batching import Batcher
 from ..redis_client.client import RedisClient
-from ..schemas.ids import refuse_lost_ids
 from ..schemas.traffic import Receipt, RewardRequest
 from ..store.layout import NO_ARM
-from ..store.rewards import FULL
+from ..store.rewards import FULL, NAMED
 from .broadcasting import MOST_CREDITS_OF_A_SMALL_BATCH, Broadcaster
 from .crediting import NOW, STATUSES, Addressed, Creditor, Reward, address, too_many_events
 from .experiments import LiveExperiment, LiveMetric
@@ -43,14 +43,16 @@ class Rewarder:
         experiment = self._served.find(name)
         metric = experiment.metric(request.get("metric"))
         reward = _checked(experiment, metric, request, from_server)
-        if (addressed := address(experiment, reward, named=True)) is None:
-            refuse_lost_ids(request, [experiment.id_field])
+        if (addressed := address(experiment, reward, NAMED)) is None:
             ids = " or ".join(filter(None, [experiment.id_field, "assignment_id"]))
             raise InvalidError(f"A reward for '{name}' needs its {ids}.")
         return self._batcher.submit(metric, addressed)
 
-    def is_bulk(self, to_all: Iterable[RewardRequest]) -> bool:
-        """Whether a batch with these should queue apart. If there is no room, it is refused."""
+    def is_bulk(self, items: Sequence[Any]) -> bool:
+        """Whether a batch should queue apart. If there is no room, it is refused."""
+        if len(items) * len(self._served.by_name) <= MOST_CREDITS_OF_A_SMALL_BATCH:
+            return False
+        to_all = (each for each in items if type(each) is dict and each.get("experiment") is None)
         metrics = (each.get("metric") for each in to_all)
         credits = sum(len(self._served.with_metric(metric)) for metric in metrics if metric)
         if credits <= MOST_CREDITS_OF_A_SMALL_BATCH:
@@ -64,7 +66,6 @@ class Rewarder:
         if (metric := request.get("metric")) is None:
             raise InvalidError("A reward needs an experiment, a metric or both.")
         if not any(map(request.get, ID_FIELDS)):
-            refuse_lost_ids(request, ID_FIELDS)
             raise InvalidError("A reward needs a user_id, session_id, cluster_id or assignment_id.")
         if not (experiments := self._served.with_metric(metric)):
             return self._broadcaster.to_nobody()
@@ -99,7 +100,6 @@ def _checked(
             raise InvalidError(f"'{metric.name}' is a binary metric, so value must be 1 or 0.")
         return request, b"", 1.0 if value is None else value, at
     if value is None or not (event_id := request.get("event_id")):
-        refuse_lost_ids(request, ["event_id"])
         raise InvalidError(f"'{metric.name}' is a sum, so a reward needs a value and an event_id.")
     if value < 0 and not from_server:
         raise ServerOnlyError("A refund")

@@ -71,7 +71,7 @@ class ServedExperiments:
     def _by_layer(self) -> dict[str, list[tuple[float, float, LiveExperiment]]]:
         index = defaultdict(list)
         for experiment in self.by_name.values():
-            if (layer := experiment.definition.layer) and not experiment.archived:
+            if (layer := experiment.definition.layer) and experiment.record.active:
                 index[layer.name].append((layer.start, layer.end, experiment))
         return dict(index)
 

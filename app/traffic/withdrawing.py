@@ -7,7 +7,6 @@ from ..catalog.catalog import ATTEMPTS
 from ..errors import MissingIdError, NotFoundError, StoreError, UnavailableError
 from ..redis_client.batching import Batcher
 from ..redis_client.client import RedisClient
-from ..schemas.ids import refuse_lost_ids
 from ..schemas.traffic import Withdrawal, WithdrawRequest
 from ..store.withdrawals import pack_withdrawal, withdraw
 from .experiments import LiveExperiment
@@ -37,20 +36,21 @@ class Withdrawer:
             # The late /assign may come under either id, so both must name the bar.
             unit, login = experiment.key_of(unit_id), login_of(experiment, request, entering=True)
         elif field := experiment.id_field:
-            refuse_lost_ids(request, [field])
             raise MissingIdError(f"'{experiment.name}' needs a {field} or an assignment_id.")
         else:  # a request that got no answer cannot be named
             return at_once(KEPT)
         seconds_back = min(max(request["asked_ago"], 0) + SLACK_SECONDS, FURTHEST_BACK)
         withdrawal = pack_withdrawal(unit, experiment.now() - seconds_back)
-        return self._batcher.submit(experiment.name, (withdrawal, login))
+        return self._batcher.submit(experiment, (withdrawal, login))
 
     async def _withdraw_together(
-        self, name: str, items: list[tuple[bytes, Login | None]]
+        self, as_asked: LiveExperiment, items: list[tuple[bytes, Login | None]]
     ) -> list[Withdrawal]:
         with suppress(StoreError, NotFoundError):
             for _ in range(ATTEMPTS):
-                experiment = self._served.find(name)
+                experiment = self._served.find(as_asked.name)
+                if experiment.keyed_by != as_asked.keyed_by:
+                    raise UnavailableError(f"'{experiment.name}' has just changed")
                 if logins := [login for _, login in items if login]:
                     await self._linker.link(experiment, logins)
                 if outcomes := await self._withdraw(experiment, [each for each, _ in items]):

@@ -22,7 +22,9 @@ ZERO = "00000000-0000-0000-0000-000000000000"
 @pytest.mark.parametrize(
     "lost", ["None", "NaN", "NULL", " null\n", "[object Object]", " ", "<nil>", "nil", ZERO]
 )
-def test_a_lost_id_is_refused_where_it_is_needed_and_ignored_elsewhere(service, lost):
+def test_a_lost_id_is_refused_in_every_field(service, lost):
+    visit = {"experiment": "e", "user_id": f"with-{lost}"}
+    others = [visit | {field: lost} for field in ("previous_id", "session_id", "cluster_id")]
     order = {"experiment": "e", "user_id": "u", "metric": "revenue", "value": 1}
     answers = [
         *service.batch("/assign", [{"experiment": "e", "user_id": lost}]),
@@ -30,13 +32,14 @@ def test_a_lost_id_is_refused_where_it_is_needed_and_ignored_elsewhere(service, 
         *service.batch("/reward", [{"user_id": lost, "metric": "click"}]),
         *service.batch("/reward", [order | {"event_id": lost}]),
         *service.batch("/reward", [order | {"event_id": 1, "user_id": lost}]),
+        *service.batch("/reward", [{"user_id": lost, "session_id": "s", "metric": "click"}]),
+        *service.batch("/assign", others),
+        *service.batch("/reward", others),
         service.admin("POST", "/forget", json={"user_id": lost}).json(),
+        service.admin("POST", "/forget", json={"user_id": lost, "session_id": "s"}).json(),
     ]
     assert all("what a missing id looks like" in answer["detail"] for answer in answers)
-    user = f"with-{lost}"
-    answer = service.assign("e", user, previous_id=lost, session_id=lost)
-    digest = hashlib.sha256(f"e:{user}".encode()).digest()
-    assert (answer["assignment_id"], answer["arm"]) == (digest[16:24].hex(), "ab"[digest[0] >> 7])
+    assert service.post("/assign", visit | {"previous_id": None})["status"] == "new"
 
 
 @pytest.mark.parametrize("user", [0, "00", "nancy", "null@mail.example", "Nils", ZERO[:-1] + "1"])

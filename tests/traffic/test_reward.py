@@ -1,6 +1,7 @@
 import asyncio
 import signal
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 
 import pytest
 from pytest import approx
@@ -196,24 +197,36 @@ def test_large_batches_to_all_experiments_let_others_pass_and_have_a_limit(serve
     assert total(service, "e99", "conversions") == 1001
 
 
-def test_a_worker_that_missed_a_change_of_metrics_asks_for_the_reward_again(serve, store):
+def test_a_worker_that_missed_a_change_asks_for_the_request_again(serve, store):
     """It runs in this process and without its loops, so it cannot catch up first."""
 
-    async def reward_with_the_old_config():
-        stale = Worker(RedisSettings(store.url, timeout=10, replicas=0), None)
-        await stale.serve_changes()
+    def change(**keys):
         admin.put_config({})
         admin.admin("DELETE", "/experiments/e")
-        admin.put_config({"e": experiment(metrics=["new"])})
+        admin.put_config({"e": experiment(metrics=["new"], **keys)})
         admin.assign("e", "u1")
-        request = {"experiment": "e", "user_id": "u1", "metric": "old"}
+
+    async def refused(pending):
         with pytest.raises(UnavailableError, match="has just changed"):
-            await stale.rewarder.reward(request, from_server=True)
+            await pending
+
+    async def ask_with_the_old_config():
+        stale = Worker(RedisSettings(store.url, timeout=10, replicas=0), None)
+        await stale.serve_changes()
+        reward = partial(stale.rewarder.reward, from_server=True)
+        user = {"experiment": "e", "user_id": "u1"}
+        change()
+        await refused(reward(user | {"metric": "old"}))
         with pytest.raises(InvalidError, match="has no metric 'old'"):
-            await stale.rewarder.reward(request, from_server=True)
+            await reward(user | {"metric": "old"})
+        assert total(admin, "e", "conversions") == 0
+        change(seed="rerun")
+        await asyncio.gather(
+            refused(reward(user)), refused(stale.assigner.withdraw(user | {"asked_ago": 1}))
+        )
+        assert (await reward(user))["status"] == "recorded"
         await stale.catalog.redis.close()
 
     admin = serve()
     admin.put_config({"e": experiment(metrics=["old"])})
-    asyncio.run(reward_with_the_old_config())
-    assert total(admin, "e", "conversions") == 0
+    asyncio.run(ask_with_the_old_config())

@@ -14,13 +14,17 @@ local function added(one, other)
   return sum
 end
 
+local function add_conversion(change, delay)
+  change.conversions, change.delays = change.conversions + 1, change.delays + delay
+  change.squared_delays = change.squared_delays + delay * delay
+end
+
 -- One unit's total goes from `before` to `after`.
 local function move_total(change, before, after, delay)
   change.total = change.total + (after - before)
   change.squares = change.squares + (after - before) * (after + before)
   if before == 0 and after > 0 then
-    change.conversions, change.delays = change.conversions + 1, change.delays + delay
-    change.squared_delays = change.squared_delays + delay * delay
+    add_conversion(change, delay)
   elseif before > 0 and after == 0 then
     change.lapsed = change.lapsed + 1
   end
