@@ -11,6 +11,8 @@ from banditd.traffic.hashing import unit_key
 from harness.builders import REVENUE, experiment, users
 from harness.time_travel import keys_of, pass_time, prefix_of
 
+EXPERIMENTS = {name: experiment(metrics=["click", REVENUE]) for name in ("e", "crowded")}
+
 
 def test_deleting_leaves_no_key_of_any_kind(leakproof, store):
     shared = {"metrics": [REVENUE], "segments": ["keen"], "policy": "fixed"}
@@ -32,11 +34,11 @@ def test_a_bar_from_before_the_unit_changed_is_deleted_too(leakproof, store):
     assert store.client.keys("*}:u:*")
 
 
-def test_forgetting_works_through_many_events_and_spares_the_neighbours(serve, store):
-    service = serve({"e": experiment(metrics=[REVENUE])})
-    service.assign("e", "whale")
-    unit = unit_key("e", "whale")
-    events = layout.hash_key(*keys_of(store, "e").event_hashes, unit)
+def test_forgetting_works_through_many_events_and_spares_the_neighbours(service, shared_store):
+    store = shared_store
+    service.assign("crowded", "whale")
+    unit = unit_key("crowded", "whale")
+    events = layout.hash_key(*keys_of(store, "crowded").event_hashes, unit)
     neighbour = unit[:-1] + bytes([unit[-1] ^ 1])
     fields = [each + b"\0" + n.to_bytes(8) for each in (unit, neighbour) for n in range(10_000)]
     store.client.hset(events, mapping=dict.fromkeys(fields, b""))
@@ -46,8 +48,8 @@ def test_forgetting_works_through_many_events_and_spares_the_neighbours(serve, s
     assert set(store.client.hkeys(events)) == set(fields[10_000:])
 
 
-def test_a_user_is_one_field_and_an_order_two_more(serve, store):
-    service = serve({"e": experiment(metrics=["click", REVENUE])})
+def test_a_user_is_one_field_and_an_order_two_more(service, shared_store):
+    store = shared_store
     service.assign_all("e", users(50))
     service.reward_all("e", users(50))
     service.reward_all("e", users(10), metric="revenue", value=5, event_id=1)

@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 
 from harness.builders import REVENUE, experiment, users
 from harness.servers import eventually
+from harness.time_travel import prefix_of
 
 PLAIN = ["sticky", "numbers", "forced", "preview", "ordered", "private"]
 EXPERIMENTS = {name: experiment() for name in PLAIN} | {
@@ -15,6 +16,8 @@ EXPERIMENTS = {name: experiment() for name in PLAIN} | {
     "sessions": experiment(unit="session"),
     "requests": experiment(unit="request"),
     "brief": experiment(unit="request", window="1s", metrics=[REVENUE]),
+    "s": experiment(unit="session", window="1s"),
+    "u": experiment(window="1s"),
     "segments": experiment(segments=["keen", "new"]),
     "ramped": experiment(traffic=0.1, control="b", policy="fixed"),
     "left": experiment(layer={"name": "page", "to": 0.3}),
@@ -88,9 +91,11 @@ def test_every_request_is_a_unit_of_its_own(service):
     assert receipt == {"status": "recorded", "arms": {"requests": answers[0]["arm"]}}
 
 
-def test_request_units_expire_and_their_counts_stay(serve, store):
-    service = serve({"brief": EXPERIMENTS["brief"]})
+def test_request_units_expire_and_their_counts_stay(service, shared_store):
     generations, recorded = set(), []
+
+    def stored():
+        return shared_store.client.keys(prefix_of(shared_store, "brief") + "[ue][01]:*")
 
     def buy_in_both_generations():
         unit, started = service.assign("brief")["assignment_id"], time.monotonic()
@@ -100,23 +105,24 @@ def test_request_units_expire_and_their_counts_stay(serve, store):
             recorded.append(unit)
         else:  # only a busy machine outlasts the window, and then this goes on for longer
             assert time.monotonic() - started > 0.5
-        generations.update(key.split(b":")[2] for key in store.client.keys("*}:[ue][01]:*"))
+        generations.update(key.split(b":")[2] for key in stored())
         return generations == {b"u0", b"u1", b"e0", b"e1"}
 
     eventually(buy_in_both_generations)
     units = service.report("brief")["units"]
-    eventually(lambda: not store.client.keys("*}:[ue][01]:*"))
+    eventually(lambda: not stored())
     again = service.reward("brief", assignment_id=recorded[-1], value=2, event_id=2)
     assert again["status"] == "unassigned"
     assert service.report("brief")["units"] == units >= len(recorded)
     assert sum(service.arms("brief", "total").values()) == 2 * len(recorded)
 
 
-def test_sessions_are_kept_for_a_day_at_least_and_users_for_good(serve, store):
-    service = serve({"s": experiment(unit="session", window="1s"), "u": experiment(window="1s")})
+def test_sessions_are_kept_for_a_day_at_least_and_users_for_good(service, shared_store):
+    store = shared_store
     service.assign("s", session_id="s1")
     service.assign("u", "u1")
-    ((session,), (user,)) = store.client.keys("*}:u[01]:*"), store.client.keys("*}:u:*")
+    (session,) = store.client.keys(prefix_of(store, "s") + "u[01]:*")
+    (user,) = store.client.keys(prefix_of(store, "u") + "u:*")
     assert 86_390 < store.client.ttl(session) <= 2 * 86_401
     assert store.client.ttl(user) == -1
 

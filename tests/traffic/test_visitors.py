@@ -41,12 +41,13 @@ def test_an_enrolled_account_wins_and_a_reward_can_link_too(service):
 
 
 @pytest.mark.parametrize("change", [{"status": "paused"}, {"winner": "b"}])
-def test_a_login_counts_while_everyone_sees_one_arm(serve, change):
-    service = serve({"e": experiment()})
-    first = service.assign("e", "visitor")
-    assert not service.reconfigure({"e": experiment(**change)})
-    assert service.assign("e", "account", previous_id="visitor")["assignment_id"] is None
-    assert service.reward("e", "account") == {"status": "recorded", "arms": {"e": first["arm"]}}
+def test_a_login_counts_while_everyone_sees_one_arm(service, change):
+    (name,) = change
+    service.edit("PUT", name, experiment()).raise_for_status()
+    first = service.assign(name, "visitor")
+    service.edit("PATCH", name, change).raise_for_status()
+    assert service.assign(name, "account", previous_id="visitor")["assignment_id"] is None
+    assert service.reward(name, "account") == {"status": "recorded", "arms": {name: first["arm"]}}
 
 
 @pytest.mark.parametrize(
