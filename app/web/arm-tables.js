@@ -24,16 +24,19 @@ export function armColumns(experiment, report, colours) {
 }
 
 export function metricColumns(experiment, report, colours, route) {
-  const column = (metric) => ({
-    heading: metric.name,
-    note: link({ ...route, metric: metric.name }, element("u", aboutMetric(metric))),
-    cell(arm) {
-      const { rate, lift } = metric.arms[arm.name];
-      return [element("span.rate", format.rateOf(metric)(rate)), ...liftCell(experiment, report, metric, arm, lift)];
-    },
-    sortBy: (arm) => metric.arms[arm.name].rate,
-  });
-  return [nameColumn(experiment, colours), ...report.other_metrics.map(column)];
+  function columns(metric) {
+    const [rate, lift] = ["rate", "lift"].map((key) => (arm) => metric.arms[arm.name][key]);
+    return [
+      {
+        heading: `${metric.name} lift`,
+        note: link({ ...route, metric: metric.name }, element("u", aboutMetric(metric))),
+        cell: (arm) => liftCell(experiment, report, metric, arm, lift(arm)),
+        sortBy: (arm) => liftOf(report, arm, lift(arm)),
+      },
+      { heading: `${metric.name} ${metric.kind === "binary" ? "rate" : "mean"}`, cell: (arm) => format.rateOf(metric)(rate(arm)), sortBy: rate },
+    ];
+  }
+  return [nameColumn(experiment, colours), ...report.other_metrics.flatMap(columns)];
 }
 
 export const aboutMetric = ({ better, guardrail }) =>
@@ -60,9 +63,9 @@ function nameColumn({ winner, control }, colours) {
 const liftOf = ({ baseline }, { name }, lift) => (name === baseline ? 0 : lift && (lift.estimate ?? Infinity));
 
 function liftCell(experiment, report, metric, arm, lift) {
-  if (arm.name === report.baseline) return [element("span.hint", "baseline")];
-  if (!lift) return ["–"];
-  if (isTooWide(lift)) return [element("span.hint", "too few to tell")];
+  if (arm.name === report.baseline) return element("span.hint", "baseline");
+  if (!lift) return "–";
+  if (isTooWide(lift)) return element("span.hint", "too few to tell");
   const estimate = lift.estimate === null ? "∞" : format.change(lift.estimate);
   if (!isComparable(report)) {
     return [element("span.hint", estimate), element("p.hint", "not comparable")];

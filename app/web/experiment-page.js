@@ -19,7 +19,7 @@ export function experimentPage(route) {
   const [heading, top, stats] = [element("div"), element("div.page"), element("dl.stats")];
   const [aboutArms, controls, checks, events] = [element("div"), element("div.controls"), element("ul.checks"), element("ul.events")];
   const [arms, metrics] = [new Table(), new Table()];
-  const metricsCard = card("Other metrics", "Each arm's rate, and its lift over the baseline.", metrics.view);
+  const metricsCard = card("Other metrics", "", metrics.view);
   const curves = new Plot("Curves appear with the first reward.");
   const lifts = new Plot("Lifts appear once enough units are mature.");
   const traffic = new Plot("No units have entered.");

@@ -14,11 +14,9 @@ export const keyFigures = (experiment, report, history) => [
 const units = ({ unit }, { units, pending_units }) =>
   stat(`Units (${unit}s)`, format.count(units), pending_units ? `${format.count(pending_units)} pending: rewards may still come` : "none pending");
 
-function end({ status, winner, end }, { ends_at }) {
-  if (status === "ended") return ends_at && stat("Ended", format.fromNow(ends_at), format.time(ends_at));
-  if (status === "archived" || winner) return null;
-  if (ends_at) return stat("Ends", format.fromNow(ends_at), format.time(ends_at));
-  return end?.after && stat("Ends", `after ${end.after}`, "counted from the first unit");
+function end({ status, winner }, { ends_at }) {
+  const verb = status === "ended" ? "Ended" : status !== "archived" && !winner && "Ends";
+  return ends_at && verb && stat(verb, format.fromNow(ends_at), format.time(ends_at));
 }
 
 /** Under an even split, any gain over one is only the luck of the draw. */

@@ -50,17 +50,16 @@ export function listPage({ filter = "" }) {
   return { view: element("div.page", title, notices, groups, more), update };
 }
 
-function searchableText({ name, description, status, policy, arms, tags, winner, recommendation, stopped = {}, situation }) {
+function searchableText({ name, description, status, policy, arms, tags, winner, recommendation, situation }) {
   const hasWinner = winner || recommendation.action === "ship";
-  const states = [status, situation.label, situation.title, hasWinner && "winner", Object.keys(stopped).length && "stopped"];
+  const states = [status, situation.label, situation.title, hasWinner && "winner"];
   return [name, description, policy, ...arms, ...Object.entries(tags).flat(), ...states].filter(Boolean).join(" ").toLowerCase();
 }
 
 const group = ([title, experiments]) => element("section.group", element("h2", title), element("ul.rows", experiments.map(row)));
 
 function row(experiment) {
-  const { name, description, policy, arms, stopped = {}, situation } = experiment;
-  const stops = Object.entries(stopped).map(([arm, metric]) => `${arm} by ${metric}`);
+  const { name, description, policy, arms, situation } = experiment;
   return element(
     "li",
     link(
@@ -75,7 +74,6 @@ function row(experiment) {
         "div",
         element("p.next", pill(situation.label, situation.tone), situation.title),
         element("p.hint", situation.reason, " ", whoSeesWhat(experiment)),
-        stops.length > 0 && element("p.hint.bad", `Stopped: ${stops.join(", ")}.`),
       ),
     ),
   );

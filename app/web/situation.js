@@ -36,7 +36,8 @@ export function situationOf(experiment) {
   }
   if (arm && !winner) return decision(experiment);
   if (status === "paused" || (status === "closed" && !winner)) return onHold(experiment);
-  return winner ? finished(experiment) : waiting(experiment);
+  if (winner) return finished(experiment);
+  return { label: "Wait", tone: "plain", group: RUNNING, title: "Keep it running", reason };
 }
 
 /** The reason to wait speaks of units to come, which is true only while they can enter. */
@@ -69,9 +70,4 @@ function finished({ status, winner, control, recommendation }) {
   const common = { label: status === "ended" ? "Ended" : "Shipped", group: FINISHED, reason: finding(recommendation) };
   if (arm && arm !== winner) return { ...common, tone: "warn", title: `${title}, though ${arm} is recommended`, step: shipping(arm, status) };
   return { ...common, tone: action === "ship" ? "good" : "plain", title, step: ARCHIVE };
-}
-
-function waiting({ recommendation: { reason }, stopped = {} }) {
-  const group = Object.keys(stopped).length ? NEEDS_ATTENTION : RUNNING;
-  return { label: "Wait", tone: "plain", group, title: "Keep it running", reason };
 }

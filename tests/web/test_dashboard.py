@@ -209,6 +209,14 @@ def test_an_alarm_comes_first_and_no_figure_is_green(phone, service, decided, na
     expect(phone.locator(".events")).to_contain_text(f"{name}: ")
 
 
+def test_the_end_has_its_time(phone, service, decided):
+    open_experiment(phone, service, "waiting")
+    expect(phone.locator(".stats")).to_contain_text("Endsin 9 days")
+    open_experiment(phone, service, "ended")
+    expect(phone.locator(".stats")).to_contain_text(re.compile(r"Ended\d+ \w+ ago"))
+    expect(phone.locator(".events li").first).to_contain_text("ended has ended and ships b")
+
+
 def test_an_alarm_in_one_segment_is_shown_in_that_view(phone, service, decided):
     open_dashboard(phone, service, "experiment=leaky&segment=keen")
     expect(phone.locator(".notice.bad")).to_contain_text("the segment depends on the arm")
