@@ -7,7 +7,7 @@ export interface Options {
   token?: string;
   /** The most milliseconds that `assign`, `reward` and `login` wait. By default 600. */
   timeout?: number;
-  /** In a browser, the same as calling `login`. Until then, a first-party cookie names the visitor. */
+  /** In a browser, the same as calling `login`. In Node, the user of calls that name none. */
   userId?: Id | null;
   /** In a browser, for experiments with `unit: cluster`. */
   clusterId?: Id | null;

@@ -1,12 +1,7 @@
-// banditd's client, for browsers and Node. client.d.ts describes it.
+// See client.d.ts.
 const DAY = 86400;
-const VISITOR = "banditd_id";
-const SESSION = "banditd_session";
-const LOGIN = "banditd_login";
-const FORCED = "banditd_forced";
-const KNOWN = "banditd_arms";
-// The calls that are kept until confirmed, in the order of sending, and their routes.
-const KEPT = { replay: "assign", withdraw: "withdraw", link: "assign", reward: "reward" };
+// Calls that are kept until confirmed, in order.
+const routes = { replay: "assign", withdraw: "withdraw", link: "assign", reward: "reward" };
 
 const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const text = (id) => id?.toString();
@@ -17,28 +12,28 @@ const attempt = (action) => {
   } catch {}
 };
 
-// What is known of a person. `asked` has the times of assigns that were never answered.
-const stateOf = ({ user, anonymous, arms, asked } = {}) => ({
-  user,
-  anonymous: { ...anonymous },
-  arms: { __proto__: null, ...arms },
-  asked: { __proto__: null, ...asked },
+// `asked` has the times of unanswered assigns.
+const stateOf = (state) => ({
+  user: state?.user,
+  anonymous: { ...state?.anonymous },
+  arms: { __proto__: null, ...state?.arms },
+  asked: { __proto__: null, ...state?.asked },
 });
 
-// Tabs share cookies and storage, so they are read at every use. If blocked, `memory` stands in.
+// Stands in for blocked cookies and storage.
 const memory = {};
 const readCookie = (name) =>
-  memory[name] ?? attempt(() => decodeURIComponent(document.cookie.match(`(?:^|; )${name}=([^;]+)`)[1]));
+  memory[name] ?? attempt(() => decodeURIComponent(document.cookie.match(`(^|; )${name}=([^;]+)`)[2]));
 const storage = {
-  keys: () => [...(attempt(() => Object.keys(localStorage)) ?? []), ...Object.keys(memory)],
+  keys: () => Object.keys({ ...attempt(() => localStorage), ...memory }),
   get: (key) => memory[key] ?? attempt(() => JSON.parse(localStorage.getItem(key))),
   set(key, value) {
     delete memory[key];
-    if (!attempt(() => !localStorage.setItem(key, JSON.stringify(value)))) memory[key] = value;
+    if (!attempt(() => (localStorage[key] = JSON.stringify(value)))) memory[key] = value;
   },
   delete(key) {
     delete memory[key];
-    attempt(() => localStorage.removeItem(key));
+    attempt(() => delete localStorage[key]);
   },
 };
 
@@ -51,14 +46,14 @@ function browser({ clusterId, cookieDomain, serverSetsCookie }) {
     delete memory[name];
     if (cookieDomain) {
       write(seconds, `Domain=${cookieDomain}`);
-      write(0); // this host's own
+      write(0); // the host's own
     }
     if (!cookieDomain || readCookie(name) != value) write(seconds);
     if (seconds && readCookie(name) != value) memory[name] = value;
     return value;
   }
 
-  // Safari would cut a server's cookie to 7 days if we wrote it.
+  // Safari cuts a server's cookie to 7 days if a script sets it.
   function renew(name, seconds, leave) {
     const id = readCookie(name);
     return id && (leave || !/^(\d+-){3}\d+$/.test(id)) ? id : setCookie(name, id ?? randomId(), seconds);
@@ -67,14 +62,14 @@ function browser({ clusterId, cookieDomain, serverSetsCookie }) {
   const person = (ids) => ids.previous_id ?? ids.user_id;
   function known(ids) {
     const own = (state) => (state?.visitor ?? person(ids)) == person(ids) && state;
-    return stateOf({ ...own(storage.get(KNOWN)), ...own(attempt(() => JSON.parse(readCookie(LOGIN)))) });
+    return stateOf({ ...own(storage.get("banditd_arms")), ...own(attempt(() => JSON.parse(readCookie("banditd_login")))) });
   }
 
-  const forced = new URLSearchParams(readCookie(FORCED));
+  const forced = new URLSearchParams(readCookie("banditd_forced"));
   for (const [key, arm] of new URLSearchParams(location.search)) {
     if (key.startsWith("banditd.")) arm ? forced.set(key, arm) : forced.delete(key);
   }
-  setCookie(FORCED, forced, text(forced) ? 1800 : 0);
+  setCookie("banditd_forced", forced, text(forced) ? 1800 : 0);
 
   return {
     outbox: storage,
@@ -83,37 +78,37 @@ function browser({ clusterId, cookieDomain, serverSetsCookie }) {
     person,
     known,
     ids() {
-      const visitor = renew(VISITOR, 400 * DAY, serverSetsCookie);
+      const visitor = renew("banditd_id", 400 * DAY, serverSetsCookie);
       const { user } = known({ user_id: visitor });
       return {
         user_id: user ?? visitor,
         previous_id: user && visitor,
-        session_id: renew(SESSION, 1800),
+        session_id: renew("banditd_session", 1800),
         cluster_id: text(clusterId),
       };
     },
     save(ids, state) {
       const { user, anonymous } = state;
-      const visitor = readCookie(VISITOR);
-      if (person(ids) != visitor) return; // they have logged out
-      storage.set(KNOWN, { ...state, visitor });
-      if (cookieDomain) setCookie(LOGIN, JSON.stringify({ user, anonymous, visitor }), 400 * DAY);
+      const visitor = readCookie("banditd_id");
+      if (person(ids) != visitor) return; // logged out
+      storage.set("banditd_arms", { ...state, visitor });
+      if (cookieDomain) setCookie("banditd_login", JSON.stringify({ user, anonymous, visitor }), 400 * DAY);
     },
     logout() {
-      for (const name of [VISITOR, SESSION, LOGIN]) setCookie(name, "", 0);
-      storage.delete(KNOWN);
+      for (const name of ["banditd_id", "banditd_session", "banditd_login"]) setCookie(name, "", 0);
+      storage.delete("banditd_arms");
     },
   };
 }
 
-function server() {
+function server(settings) {
   const people = new Map();
   const person = (ids) => ids.user_id ?? ids.session_id ?? ids.cluster_id;
   return {
     outbox: new Map(),
     person,
     known: (ids) => stateOf(people.get(person(ids)) ?? people.get(ids.previous_id)),
-    ids: ({ userId, previousId, sessionId, clusterId }) => ({
+    ids: ({ userId = settings.userId, previousId, sessionId, clusterId }) => ({
       user_id: text(userId),
       previous_id: text(previousId),
       session_id: text(sessionId),
@@ -124,52 +119,59 @@ function server() {
       if (person(ids)) people.set(person(ids), state);
       if (people.size > 20_000) people.delete(people.keys().next().value);
     },
+    logout() {},
   };
 }
 
 export function createClient(settings = {}) {
   const { url = import.meta.url.replace(/[^/]*$/, ""), token, timeout = 600 } = settings;
-  const place = globalThis.document ? browser(settings) : server();
-  const { outbox, person, known, forced, onScreen } = place;
+  const place = globalThis.document ? browser(settings) : server(settings);
+  const { outbox, person, known, save, logout, forced, onScreen } = place;
   const batches = {};
   const pending = {};
   let retry;
   let failures = 0;
+  let timeouts = 0;
 
   function remember(ids, change) {
     const state = known(ids);
     change(state);
-    place.save(ids, state);
+    save(ids, state);
   }
 
-  // In ticks, so that the page's own script does not use up the time.
+  // In ticks, so the page's own script is not counted. A frozen service gets one.
   async function inTime(promise) {
     await null;
     let timer;
     let ticks = 0;
-    const late = new Promise((resolve) => (timer = setInterval(() => ++ticks > 5 && resolve(), timeout / 6)));
+    const late = new Promise((resolve) => {
+      timer = setInterval(() => (++ticks > 5 || timeouts > 5) && resolve(void timeouts++), timeout / 6);
+    });
     return Promise.race([promise, late]).finally(() => clearInterval(timer));
   }
 
   async function post(kind, items) {
     try {
-      const response = await fetch(text(url).replace(/\/$/, "") + `/${KEPT[kind] ?? kind}/batch`, {
+      const response = await fetch(`${text(url).replace(/\/$/, "")}/${routes[kind] ?? kind}/batch`, {
         method: "POST",
-        body: `{"items":[${items}]}`,
+        body: attempt(() => JSON.stringify({ items })),
         headers: token ? { authorization: `Bearer ${token}` } : {},
         keepalive: kind != "assign",
-        signal: AbortSignal.timeout?.(Math.ceil(timeout + 10_000)),
+        signal: AbortSignal.timeout?.(10_000),
       });
+      timeouts = 0;
       const answer = await response.json();
       for (const { detail } of answer.items ?? [answer]) if (detail) warn(detail);
       if (!/413|422/.test(response.status)) return answer.items;
-      // One bad item must fail alone.
+      // A bad item fails alone.
       return items[1] ? Promise.all(items.map(async (item) => (await post(kind, [item]))?.[0])) : [answer];
-    } catch {}
+    } catch (error) {
+      if (!failures) warn(error);
+    }
   }
 
   async function send(kind, item) {
-    if (!batches[kind] || batches[kind].items.length == 50) {
+    if (!(batches[kind]?.items.length < 50)) {
       const items = [];
       const answers = Promise.resolve().then(() => {
         delete batches[kind];
@@ -178,8 +180,10 @@ export function createClient(settings = {}) {
       batches[kind] = { items, answers };
     }
     const { items, answers } = batches[kind];
-    const index = items.push(attempt(() => JSON.stringify(item)) ?? "null") - 1;
-    return (await answers)?.[index];
+    const index = items.push(item) - 1;
+    const answer = (await answers)?.[index];
+    // A newer worker may know the field.
+    if (answer?.status || (answer?.detail && !/unknown field/.test(answer.detail))) return answer;
   }
 
   function keep(kind, item, fields) {
@@ -187,7 +191,7 @@ export function createClient(settings = {}) {
     outbox.set(key, { item, at: Date.now(), ...fields });
     if (outbox.size > 100_000) {
       outbox.delete(outbox.keys().next().value);
-      warn("the oldest call that was kept is lost");
+      warn("a kept call is lost");
     }
     return key;
   }
@@ -196,16 +200,15 @@ export function createClient(settings = {}) {
     retry ??= setTimeout(() => {
       retry = null;
       flush();
-    }, 500 * 2 ** Math.min(failures++, 4) * (1 + Math.random()));
+    }, Math.min(++failures, 8) * 500 * (1 + Math.random()));
     retry.unref?.();
   }
 
-  // `owes` is the key of the call that makes the service agree with what was shown.
+  // `owes` is the call that tells the service what was shown.
   const unconfirmed = (last) => last?.owes && outbox.get(last.owes);
   const unsettled = (ids, experiments) =>
     experiments.filter((experiment) => pending[[person(ids), experiment]] || unconfirmed(known(ids).arms[experiment]));
 
-  // `after` has the experiments whose assigns this call must follow.
   async function deliver(key) {
     const { item, at, arm, after = [] } = outbox.get(key) ?? {};
     const ago = Math.max(0, Date.now() - at) / 1000;
@@ -213,23 +216,24 @@ export function createClient(settings = {}) {
     const kind = key.split(/[_:]/)[1];
     const early = unsettled(item, after).length;
     const time = kind == "withdraw" ? { asked_ago: ago } : kind == "reward" && !item.at && ago > 1 && { ago };
-    const answer = await send(kind, { ...item, ...time });
+    const answer = (onScreen || !early) && (await send(kind, { ...item, ...time }));
     if (!answer || answer.status == "degraded" || early) return retryLater();
     outbox.delete(key);
+    failures = 0;
     if (kind == "replay") {
       const owes = !(answer.assignment_id && answer.arm == arm) && withdraw(item, at);
       remember(item, ({ arms }) => {
         if (arms[item.experiment]?.owes == key) Object.assign(arms[item.experiment], !owes && answer, { owes });
       });
     }
-    // A replay enrols after the reward was made, so there it counts from now.
+    // A replay enrols after the reward, so there it counts from now.
     for (const experiment of after) {
       if (ago > 30 && answer.arms?.[experiment]) await deliver(keep(kind, { ...item, experiment }));
     }
     return answer;
   }
 
-  // At once, since the page may be left, and again in its turn.
+  // At once, as the page may be left, and again after their assigns.
   async function deliverInTurn(kind, item, experiments) {
     const after = unsettled(item, experiments);
     const key = keep(kind, item, { after });
@@ -248,14 +252,16 @@ export function createClient(settings = {}) {
   }
 
   async function flush() {
-    for (const kind in KEPT) {
+    let confirmed = true;
+    for (const kind in routes) {
       const keys = [...outbox.keys()].filter((key) => key.startsWith(`banditd_${kind}:`));
       while (keys.length) {
-        if (!(await Promise.all(keys.splice(0, 50).map(deliver))).every(Boolean)) return false;
+        const answers = await Promise.all(keys.splice(0, 50).map(deliver));
+        confirmed &&= answers.every(Boolean);
+        if (!answers.some(Boolean)) break;
       }
     }
-    failures = 0;
-    return true;
+    return confirmed;
   }
 
   function withdraw({ experiment, user_id, previous_id, session_id, cluster_id, assignment_id }, at) {
@@ -264,22 +270,21 @@ export function createClient(settings = {}) {
     return key;
   }
 
-  // An arm is remembered only for its own unit.
-  const scopeOf = ({ unit }, ids) => unit && (ids[`${unit}_id`] ?? randomId());
+  const unitId = ({ unit }, ids) => unit && (ids[`${unit}_id`] ?? randomId());
   function recall(item) {
     const last = known(item).arms[item.experiment];
-    return last && last.scope == scopeOf(last, item) ? last : undefined;
+    if (last && last.id == unitId(last, item)) return last;
   }
 
-  // What to show, and what the service must then be told.
+  // What is shown, and what the service is then owed.
   function settle(item, byDefault, answer, before, held) {
     const { experiment } = item;
     const last = recall(item);
-    const { scope, owes, ...seen } = last ?? byDefault;
+    const { id, owes, ...seen } = last ?? byDefault;
     const again = seen.status == "default" ? byDefault : { experiment, ...seen, status: "remembered" };
     const state = known(item);
     const at = state.asked[experiment] ?? Date.now();
-    const note = (shown, owes) => (state.arms[experiment] = { ...shown, scope: scopeOf(shown, item), owes });
+    const note = (shown, owes) => (state.arms[experiment] = { ...shown, id: unitId(shown, item), owes });
 
     let result = again;
     if (answer?.detail || item.force) {
@@ -298,7 +303,7 @@ export function createClient(settings = {}) {
       if (replays) retryLater();
     }
     delete state.asked[experiment];
-    if (item.enroll) place.save(item, state);
+    if (item.enroll) save(item, state);
     return result;
   }
 
@@ -310,7 +315,7 @@ export function createClient(settings = {}) {
     const { user_id, previous_id } = pending[call] ?? ids; // one unit, across a login
     const item = { experiment, segments, context, force, enroll, user_agent: userAgent, ...ids, user_id, previous_id };
     const before = recall(item);
-    const held = unconfirmed(before); // so they see the same again, and we only look
+    const held = unconfirmed(before); // so we only look
     const at = Date.now();
 
     const answered = send("assign", { ...item, enroll: enroll && !held });
@@ -326,9 +331,15 @@ export function createClient(settings = {}) {
     const shown = await result;
     if (pending[call]?.result == result) delete pending[call];
     if (onScreen) onScreen[call] = shown.assignment_id;
-    // A request has no id but the one in its answer.
     answered.then((answer) => {
-      if (answer != shown && answer?.status == "new" && answer.unit == "request") withdraw(answer, at);
+      if (!answer || answer == shown) return;
+      // A request has no id but the one in its answer.
+      if (answer.status == "new" && answer.unit == "request") withdraw(answer, at);
+      // A late answer is shown next time.
+      if (/paused|winner|retired/.test(answer.status) || (answer.status == "returning" && before && !held)) {
+        const own = { id: unitId(answer, item), assignment_id: before?.assignment_id ?? answer.assignment_id };
+        remember(item, ({ arms }) => Object.assign(arms[experiment] ?? {}, answer, own));
+      }
     });
     return shown;
   }
@@ -345,8 +356,8 @@ export function createClient(settings = {}) {
   }
 
   async function login(id) {
-    if (!onScreen || !id || /^(null|undefined|None|NaN|\[object.*)$/.test(id)) return;
-    if ((known(place.ids()).user ?? id) != text(id)) place.logout(); // someone else
+    if (!onScreen || /^(null|undefined|none|nan|false|\[object.*|[ 0-]*)$/i.test(id)) return;
+    if ((known(place.ids()).user ?? id) != text(id)) logout(); // someone else
     const experiments = Object.keys(known(place.ids()).anonymous);
     remember(place.ids(), (state) => Object.assign(state, { user: text(id), anonymous: {} }));
     const link = (experiment) => deliverInTurn("link", { experiment, enroll: false, ...place.ids() }, [experiment]);
@@ -355,5 +366,5 @@ export function createClient(settings = {}) {
 
   login(settings.userId);
   flush();
-  return { assign, reward, login, logout: () => place.logout?.(), flush };
+  return { assign, reward, login, logout, flush };
 }

@@ -49,6 +49,15 @@ def counts(service):
     return Counts(service)
 
 
+@pytest.fixture
+def change(service):
+    """Makes the experiment `changing`, and gives a function that patches it."""
+    service.edit("PUT", "changing", counted()).raise_for_status()
+    yield lambda **patch: service.edit("PATCH", "changing", patch).raise_for_status()
+    service.edit("PATCH", "changing", {"status": "archived"})
+    service.edit("DELETE", "changing").raise_for_status()
+
+
 @pytest.fixture(scope="module")
 def first_page(browser):
     with browser.new_context() as context:

@@ -12,7 +12,15 @@ from pathlib import Path
 from harness.servers import eventually
 
 RELEASED_CLIENT = Path(__file__).with_name("released-client.js").read_bytes()
+PAGE = b'<link rel="icon" href="data:,"><a href="/elsewhere">Buy</a>'
 FAULTS = "down", "bad gateway", "slow request", "slow answer", "lost answer"
+# What something else than this version of the service may answer.
+IMPOSTORS = {
+    "bad gateway": (502, b"<h1>Sorry</h1>"),
+    "another site": (200, b"<h1>Sorry</h1>"),
+    "another api": (200, b'{"items": [{}]}'),
+    "older worker": (200, b'{"items": [{"detail": "The request has an unknown field, \'at\'."}]}'),
+}
 
 
 class Network(ThreadingHTTPServer):
@@ -57,10 +65,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         scripts = {"/client.js": self.server.script, "/released.js": RELEASED_CLIENT}
         if self.path in scripts:
-            self.answer(200, scripts[self.path], {"Content-Type": "text/javascript"})
+            headers = {"Content-Type": "text/javascript", "Cache-Control": "max-age=3600"}
+            self.answer(200, scripts[self.path], headers)
         else:
             headers = {"Content-Type": "text/html", **self.server.page_headers}
-            self.answer(200, b'<a href="/elsewhere">Buy</a>', headers)
+            self.answer(200, PAGE, headers)
 
     def do_POST(self):
         self.server.in_flight.add(self)
@@ -72,11 +81,11 @@ class Handler(BaseHTTPRequestHandler):
     def pass_on(self, network, body):
         fault = network.fault if network.only in self.path else None
         healed, delay = network.healed, network.delay
-        network.calls.append((self.path, json.loads(body)["items"]))
+        network.calls.append((self.path, json.loads(body or "{}").get("items", [])))
         if fault == "down":
             return
-        if fault in ("bad gateway", "another site"):
-            self.answer(502 if fault == "bad gateway" else 200, b"<h1>Sorry</h1>")
+        if fault in IMPOSTORS:
+            self.answer(*IMPOSTORS[fault])
             return
         if fault == "slow request":
             healed.wait(delay)

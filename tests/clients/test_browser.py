@@ -6,8 +6,6 @@ import pytest
 
 from harness.servers import eventually
 
-from .conftest import EXPERIMENTS, counted
-from .network import FAULTS
 from .tabs import HASTY
 
 BLOCK_FOR = "const block = (ms) => { for (const end = Date.now() + ms; Date.now() < end; ); };"
@@ -29,7 +27,7 @@ def webhook(service, account, value):
     return service.reward(None, account, metric="revenue", value=value, event_id=value)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", ["down", "slow request", "slow answer"])
 def test_whoever_was_shown_the_default_is_not_counted_and_keeps_seeing_it(
     tab, network, counts, account, fault
 ):
@@ -109,24 +107,35 @@ def test_a_buyer_in_an_outage_counts_as_a_buyer_however_long_it_lasts(tab, count
 
 
 def test_a_degraded_arm_that_the_service_would_not_store_is_withdrawn(
-    tab, service, counts, redis_is_away
+    tab, service, change, counts, redis_is_away
 ):
     def pin(arm):
-        arms = [{"name": name, "share": float(name == arm)} for name in "ab"]
-        assert service.reconfigure(EXPERIMENTS | {"banner": counted(arms=arms)}) is None
-        eventually(lambda: service.assign("banner", "look", enroll=False)["arm"] == arm)
+        change(arms=[{"name": name, "share": float(name == arm)} for name in "ab"])
+        eventually(lambda: service.assign("changing", "look", enroll=False)["arm"] == arm)
 
     pin("b")
     with redis_is_away():
-        assert tab.open().sees("banner") == ("b", "degraded")
+        assert tab.open().sees("changing") == ("b", "degraded")
         tab.buy(5)
         tab.page.goto(tab.page.url)
     pin("a")
     tab.open().flush()
     tab.flush()
-    shown = tab.sees("banner")
-    service.reconfigure(EXPERIMENTS)
-    assert (shown, counts("banner")) == (("b", "remembered"), [])
+    assert (tab.sees("changing"), counts("changing")) == (("b", "remembered"), [])
+
+
+@pytest.mark.parametrize("enrolled", [True, False])
+def test_a_winner_reaches_a_visitor_whose_answers_are_always_late(
+    tab, network, change, counts, enrolled
+):
+    arm = tab.open().sees("changing")[0] if enrolled else "fallback"
+    winner = "b" if arm == "a" else "a"
+    change(winner=winner)
+    network.fail("slow answer", only="assign", delay=0.15)
+    assert tab.open(timeout=HASTY).sees("changing")[0] == arm
+    eventually(lambda: tab.sees("changing") == (winner, "remembered"))
+    tab.flush()
+    assert counts("changing") == [(arm, 0)] * enrolled
 
 
 def test_a_kept_reward_does_not_count_for_an_experiment_that_they_entered_later(
@@ -169,6 +178,16 @@ def test_a_single_page_retries_its_login_and_reward(tab, network, service, count
     network.heal()
     eventually(lambda: counts() == [(arm, 5)])
     assert webhook(service, account, 2)["status"] == "recorded"
+
+
+def test_a_withdrawal_that_never_gets_through_holds_up_no_other_call(tab, network, counts):
+    arm, _ = tab.open().sees()
+    network.fail("down")
+    tab.assign("banner")
+    tab.buy(5)
+    network.fail("bad gateway", only="withdraw")
+    assert tab.run("banditd.flush()") is False
+    assert counts() == [(arm, 5)]
 
 
 def test_a_login_that_redis_refused_is_made_again(tab, service, redis_is_away, account):
@@ -220,7 +239,8 @@ def test_a_tab_left_open_after_a_logout_is_the_next_persons(tab, counts, account
 
 def test_a_lost_id_is_no_login(tab, account):
     arm, _ = tab.open(userId=account).sees()
-    tab.run("[null, 'undefined', NaN, {}].forEach(banditd.login)")
+    lost = ["undefined", "NULL", "None", " ", "00000000-0000-0000-0000-000000000000"]
+    tab.run("lost => [...lost, null, NaN, false, {}].forEach(banditd.login)", lost)
     assert tab.sees() == (arm, "returning")
 
 

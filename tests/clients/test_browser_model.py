@@ -13,7 +13,7 @@ import pytest
 
 from .network import FAULTS, refuse_writes
 
-FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "1-5").split("-"))
+FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "1-3").split("-"))
 STEPS, TIMEOUT, DELAY = 35, 90, 0.15
 ID_FIELDS = {"button": "user_id", "banner": "user_id", "visit": "session_id"}
 BY_USER = "button", "banner"

@@ -8,6 +8,7 @@ import pytest
 
 from harness.servers import TOKENS, eventually
 
+from .network import IMPOSTORS
 from .tabs import HASTY, PATIENT
 
 EVALUATE_LINES = """
@@ -32,9 +33,9 @@ for await (const line of createInterface(process.stdin)) {
 def start(stack, node_project, network, counts):
     """Gives a function that evaluates JavaScript. At the end Node must exit by itself."""
 
-    def start(timeout=PATIENT):
-        options = json.dumps({"url": network.url, "token": TOKENS["server"], "timeout": timeout})
-        command = ["node", "--input-type=module", "-e", EVALUATE_LINES, options]
+    def start(timeout=PATIENT, **more):
+        options = {"url": network.url, "token": TOKENS["server"], "timeout": timeout, **more}
+        command = ["node", "--input-type=module", "-e", EVALUATE_LINES, json.dumps(options)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         node = stack.enter_context(subprocess.Popen(command, cwd=node_project, text=True, **pipes))
 
@@ -74,9 +75,50 @@ def test_an_outage_keeps_arms_withdraws_defaults_and_loses_no_reward(start, netw
     network.fail("down")
     assert node(f"buy({user}, 5)") == "queued"
     assert node("banditd.flush()") is False
+    for impostor in IMPOSTORS:
+        network.fail(impostor)
+        assert (node(f"sees({user})")[0], node("banditd.flush()")) == (arm, False)
     network.heal()
     eventually(lambda: counts() == [(arm, 5)])
     assert node(f"sees('other' + {user})") == ["fallback", "default"]
+
+
+def test_a_reward_waits_for_a_withdrawal_and_so_keeps_no_buyer_in(start, network, counts, user):
+    node = start()
+    network.fail("down")
+    node(f"sees({user})")
+    network.fail("down", only="withdraw")
+    assert (node(f"buy({user}, 5)"), network.sent("reward")) == ("queued", [])
+    network.heal()
+    assert (node("banditd.flush()"), counts()) == (True, [])
+
+
+def test_a_frozen_service_soon_costs_a_sixth_of_the_timeout(start, network, user):
+    node = start(300)
+    ticks_of = """(async (call) => {
+        const every = setInterval;
+        let ticks = 0;
+        globalThis.setInterval = (tick, ms) => every(() => tick(ticks++), ms);
+        await call();
+        globalThis.setInterval = every;
+        return ticks;
+    })"""
+    network.fail("slow request")
+    look = f"() => sees({user}, 'button', {{ enroll: false }})"
+    assert node(f"{ticks_of}({look})") == 6
+    node(f"Promise.all(Array.from({{ length: 5 }}, {look}))")
+    assert node(f"{ticks_of}({look})") == 1
+    network.heal()
+    eventually(lambda: node(f"({look})()")[1] == "preview")
+    network.fail("slow request")
+    assert node(f"{ticks_of}({look})") == 6
+    network.heal()
+
+
+def test_a_client_may_be_made_for_one_user(start, service):
+    user = str(uuid4())
+    _, status = start(userId=user)("sees()")
+    assert (status, service.assign("button", user)["status"]) == ("new", "returning")
 
 
 def test_a_trickling_service_holds_up_no_call(start, network, user):

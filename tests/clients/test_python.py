@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -13,11 +14,11 @@ from openfeature import api
 from openfeature.evaluation_context import EvaluationContext
 from openfeature.track import TrackingEventDetails
 
-from banditd_client import AsyncClient, Client, outbox, traffic
+from banditd_client import AsyncClient, Client, background, outbox, traffic
 from banditd_client.openfeature import BanditdProvider
 from harness.servers import ROOT, TOKENS, clean_environment, eventually
 
-from .network import FAULTS
+from .network import FAULTS, IMPOSTORS
 
 PATIENT, HASTY = 20, 0.05
 
@@ -76,7 +77,7 @@ def test_a_user_is_assigned_and_rewarded(connect, kind, service, counts, user):
 
 @pytest.mark.parametrize(
     ("kind", "fault"),
-    [*((Client, f) for f in [*FAULTS, "another site", "trickle"]), (Awaited, "trickle")],
+    [*((Client, f) for f in sorted({*FAULTS, *IMPOSTORS, "trickle"})), (Awaited, "trickle")],
 )
 def test_whoever_got_the_default_is_not_counted_and_keeps_getting_it(
     connect, kind, network, counts, user, fault
@@ -104,7 +105,7 @@ def test_a_trickling_connection_is_given_up(connect, network, user, monkeypatch)
     eventually(lambda: len(network.sent("reward")) > 1)
 
 
-@pytest.mark.parametrize(("kind", "fault"), [(Client, "down"), (Awaited, "lost answer")])
+@pytest.mark.parametrize(("kind", "fault"), [(Client, "older worker"), (Awaited, "lost answer")])
 def test_an_arm_lasts_through_an_outage_and_a_reward_counts_once_at_its_time(
     connect, kind, network, counts, user, fault
 ):
@@ -134,6 +135,67 @@ def test_a_buyer_while_redis_is_away_counts_as_a_buyer(
         pool.submit(buy, client, user, 5, at=time.time() - 3600)  # so long has the outage been
         eventually(lambda: len(client._traffic().outbox.unfinished) == 2)
     assert (counts(), counts("ranking")) == ([(arm, 5)], [])
+
+
+def test_a_reward_that_overtakes_another_clients_replay_still_counts(
+    connect, service, counts, user, redis_is_away, monkeypatch
+):
+    replayed = asyncio.Event()
+    monkeypatch.setattr(traffic, "asyncio", SimpleNamespace(sleep=lambda _: replayed.wait()))
+    client = connect()
+    with ThreadPoolExecutor() as pool, redis_is_away():
+        status = pool.submit(buy, client, user, 5)
+        eventually(lambda: client._traffic()._connection.last_unavailable > 0)
+    assert status.result() == "unassigned"
+    arm = service.assign("button", str(user))["arm"]
+    background._loop().call_soon_threadsafe(replayed.set)
+    eventually(lambda: counts() == [(arm, 5)])
+
+
+def test_a_reward_waits_for_its_own_withdrawal_and_no_other(connect, network, counts, user):
+    client, unlucky = connect(), uuid4()
+    arm, _ = sees(client, user)
+    network.fail("down")
+    sees(client, unlucky)
+    with ThreadPoolExecutor() as pool:
+        statuses = [pool.submit(buy, client, each, 5) for each in (user, unlucky)]
+        eventually(lambda: network.sent("reward"))
+        network.fail("bad gateway", only="withdraw")
+        assert statuses[0].result() == "recorded"
+        senders = {item["user_id"] for item in network.sent("reward")}
+        network.heal()
+        client.flush(PATIENT)
+    assert (senders, counts()) == ({str(user)}, [(arm, 5)])
+
+
+@pytest.mark.parametrize("enrolled", [True, False])
+def test_a_winner_reaches_a_user_whose_answers_are_always_late(
+    connect, network, change, counts, user, enrolled
+):
+    client = connect()
+    arm = sees(client, user, "changing")[0] if enrolled else "fallback"
+    winner = "b" if arm == "a" else "a"
+    change(winner=winner)
+    network.fail("slow answer", only="assign", delay=0.15)
+    client._traffic()._timeout = HASTY
+    assert sees(client, user, "changing")[0] == arm
+    eventually(lambda: sees(client, user, "changing") == (winner, "remembered"))
+    assert (client.flush(PATIENT), counts("changing")) == (True, [(arm, 0)] * enrolled)
+
+
+def test_a_frozen_service_soon_costs_less_than_the_timeout(connect, kind, network, user):
+    client = connect(kind)
+    state = getattr(client, "_client", client)._traffic()
+    network.fail("slow request")
+    state._timeout = 0.001
+    for _ in range(traffic.TIMEOUTS_WHEN_FROZEN):
+        sees(client, user, enroll=False)
+    state._timeout = 3600
+    assert sees(client, user, enroll=False) == ("fallback", "default")
+    network.heal()
+    eventually(lambda: sees(client, user, enroll=False)[1] == "preview")
+    network.fail("slow answer", delay=2 * traffic.SECONDS_WHEN_FROZEN)
+    assert sees(client, user)[1] == "new"
 
 
 def test_a_new_session_or_request_is_not_shown_the_last_ones_arm(connect, network, counts, user):

@@ -77,7 +77,7 @@ def shop(stack, serve, page):
 
 
 def test_the_client_is_small_and_has_its_types(shop):
-    assert len(gzip.compress(shop.script)) <= 5 * 1024
+    assert len(gzip.compress(shop.script, 6)) <= 5000
     assert "export function createClient" in shop.service.http.get("/client.d.ts").text
 
 
@@ -119,6 +119,7 @@ def test_without_the_service_the_page_goes_on_and_the_reward_arrives_later(shop)
         ("fallback", "default"),
     ]
     shop.run("banditd.reward('click')")
+    shop.page.goto(shop.url)  # or that page's own retry could come first
     shop.service.serve()
     assert shop.total() == 0
     shop.open()

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import ssl
-import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from concurrent.futures import wait
 from datetime import datetime
@@ -110,7 +109,7 @@ class BaseClient:
             "metric": metric,
             "value": value,
             "event_id": uuid4().hex if event_id is None else event_id,
-            "at": at.timestamp() if isinstance(at, datetime) else at or time.time(),
+            "at": at.timestamp() if isinstance(at, datetime) else at,
             "user_id": user_id,
             "session_id": session_id,
             "cluster_id": cluster_id,
@@ -132,7 +131,7 @@ class BaseClient:
 
 def _confirmation(work: Coroutine[Any, Any, bool], timeout: float) -> Call[bool]:
     future = spawn(work)
-    return Call(future, timeout + 0.1, lambda: future.done() and bool(future.result()))
+    return Call(future, [timeout + 0.1], lambda: future.done() and bool(future.result()))
 
 
 def _blocking(
@@ -141,7 +140,9 @@ def _blocking(
     @wraps(start)
     def method(self: BaseClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
         call = start(self, *args, **kwargs)
-        wait([call.future], call.seconds)
+        for seconds in call.waits:
+            if wait([call.future], seconds).done:
+                break
         return call.result()
 
     return method
@@ -155,7 +156,10 @@ def _awaiting(
         call = start(self, *args, **kwargs)
         done = asyncio.wrap_future(call.future)
         try:
-            await asyncio.wait([done], timeout=call.seconds)
+            for seconds in call.waits:
+                await asyncio.wait([done], timeout=seconds)
+                if done.done():
+                    break
         finally:
             done.cancel()  # this loop may have closed by the time that the work ends
         return call.result()

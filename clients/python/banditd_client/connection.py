@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import math
 import numbers
 import time
 from collections import defaultdict, deque
@@ -41,6 +42,8 @@ class Connection:
         self._queues: dict[Route, deque[Queued]] = defaultdict(deque)
         self._senders: dict[Route, int] = defaultdict(int)
         self._answering = True
+        self.timeouts = 0  # callers who have given up since the last response
+        self.last_unavailable = -math.inf  # when the service last said that Redis was away
 
     async def send(self, route: Route, item: Json) -> Json | None:
         """The answer, which has a `detail` if the item is refused; or None if there was none."""
@@ -58,6 +61,8 @@ class Connection:
             answer = await asyncio.shield(answered)
         if answer and "detail" in answer:
             log.warning("banditd refused a call to /%s: %s", route, answer["detail"])
+            if "unknown field" in str(answer["detail"]):
+                return None  # a newer worker may know it
         return answer
 
     async def close(self) -> None:
@@ -75,6 +80,9 @@ class Connection:
             async with asyncio.timeout(self._deadline):  # httpx's would start anew at every byte
                 content = b'{"items":[%b]}' % b",".join(bodies)
                 response = await self._http.post(self._urls[route], content=content)
+            self.timeouts = 0
+            if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
+                self.last_unavailable = time.monotonic()
             answers = _answers(route, response, len(bodies))
         except Exception as error:  # whatever went wrong, the caller's page must go on
             if self._answering:
@@ -102,8 +110,10 @@ def _answers(route: Route, response: httpx.Response, count: int) -> list[Json | 
     if response.status_code in REFUSALS:
         return [{"detail": response.json()["detail"]}] * count
     answers: list[Any] = response.raise_for_status().json()["items"]
-    needed = {"experiment", "arm", "status"} if route == "assign" else {"status"}
-    if len(answers) != count or not all(needed <= a.keys() or a["detail"] for a in answers):
+    needed = ["experiment", "arm", "status"] if route == "assign" else ["status"]
+    if len(answers) != count or not all(
+        a.get("detail") or all(map(a.get, needed)) for a in answers
+    ):
         raise ValueError("the answer is not one of banditd's")
     return answers
 

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .results import Assignment, Json
@@ -51,6 +51,12 @@ class Memory:
             if len(self._people) > self._most_people:
                 self._people.popitem(last=False)
         return shown
+
+    def revise(self, item: Json, assignment: Assignment) -> None:
+        """Another arm to show, for a unit that is enrolled or withdrawn as before."""
+        if last := self.recall(item):
+            own_id = last.assignment.assignment_id or assignment.assignment_id
+            self.note(item, replace(assignment, assignment_id=own_id)).owes = last.owes
 
 
 def _text(value: object) -> str:

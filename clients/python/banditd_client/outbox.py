@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import os
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -22,14 +22,36 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.25, 5.0
 SECONDS_AT_EXIT = 2.0
 
 
+class Backoff:
+    """In an outage one call at a time tries again, and its success wakes the others."""
+
+    def __init__(self) -> None:
+        self._turn, self._woken = asyncio.Lock(), asyncio.Event()
+        self._pause = 0.0
+
+    def note_failure(self) -> None:
+        self._pause = self._pause or FIRST_PAUSE
+
+    async def wait_for_turn(self) -> None:
+        async with self._turn:
+            if pause := self._pause:
+                self._pause = min(2 * pause, LONGEST_PAUSE)
+                self._woken.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._woken.wait(), pause * random.uniform(0.5, 1))
+
+    def wake(self) -> None:
+        self._pause = 0.0
+        self._woken.set()
+
+
 class Outbox:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.process_id = os.getpid()
         self.unfinished: set[Future[Any]] = set()
         self._kept: Counter[Route] = Counter()
-        self._turn, self._woken = asyncio.Lock(), asyncio.Event()
-        self._pause = 0.0
+        self._backoffs: dict[Route, Backoff] = defaultdict(Backoff)
         self._closed = False
         _outboxes.add(self)
 
@@ -54,14 +76,15 @@ class Outbox:
         if after:
             await asyncio.gather(*map(asyncio.wrap_future, after))
             answer = await self._attempt(route, item())
-        while not answer and await self._wait_for_turn():
+        while not answer and not self._closed:
+            await self._backoffs[route].wait_for_turn()
             answer = await self._attempt(route, item())
         self._kept[route] -= 1
-        self._wake()
+        self._backoffs[route].wake()
         return answer
 
     async def flush(self, seconds: float) -> bool:
-        self._wake()
+        self._wake_all()
         if waiting := [asyncio.wrap_future(future) for future in self.unfinished.copy()]:
             await asyncio.wait(waiting, timeout=seconds)
         return all(future.done() for future in waiting)
@@ -70,30 +93,22 @@ class Outbox:
         if not (flushed := await self.flush(seconds)):
             log.error("Closing with %d calls that banditd has not confirmed.", len(self.unfinished))
         self._closed = True
-        self._wake()
+        self._wake_all()
         await self._connection.close()
         return flushed
 
     async def _attempt(self, route: Route, item: Json) -> Json | None:
+        if self._closed:
+            return None
         answer = await self._connection.send(route, item)
         if answer and answer.get("status") != "degraded":
             return answer
-        self._pause = self._pause or FIRST_PAUSE
+        self._backoffs[route].note_failure()
         return None
 
-    async def _wait_for_turn(self) -> bool:
-        """In an outage one call at a time tries again, and its success wakes the others."""
-        async with self._turn:
-            if self._pause and not self._closed:
-                pause, self._pause = self._pause, min(2 * self._pause, LONGEST_PAUSE)
-                self._woken.clear()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._woken.wait(), pause * random.uniform(0.5, 1))
-        return not self._closed
-
-    def _wake(self) -> None:
-        self._pause = 0.0
-        self._woken.set()
+    def _wake_all(self) -> None:
+        for backoff in self._backoffs.values():
+            backoff.wake()
 
 
 _outboxes: WeakSet[Outbox] = WeakSet()
