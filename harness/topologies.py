@@ -21,6 +21,7 @@ class Group(ExitStack):
         folder.mkdir()
         source = f"{SOURCES}.{len(self.nodes) + 1}"
         settings |= {"bind_source_addr": source, "replica_announce_ip": "127.0.0.1"}
+        settings |= {"protected_mode": "no"}  # for Redis 7.0, only 127.0.0.1 is local
         node = Redis(folder, repl_diskless_sync_delay=0, **self.settings, **settings)
         node.source, node.ports = source, [node.port, settings.get("cluster_port", node.port)]
         self.nodes.append(self.enter_context(node).start())
@@ -63,6 +64,7 @@ class Sentinels(Replicated):
                 f"sentinel down-after-milliseconds main {self.down_after}\n"
                 "sentinel failover-timeout main 3000\n"
                 f"bind-source-addr {SOURCES}.100\nsentinel announce-ip 127.0.0.1\n"
+                "protected-mode no\n"
             )
             self.enter_context(Server([find_server(), config, "--sentinel"], self.folder)).start()
         self.sentinels = [self.enter_context(redis.Redis("127.0.0.1", port)) for port in ports]

@@ -34,7 +34,6 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
         self._loop = asyncio.get_running_loop()
         self._queues: dict[KeyT, tuple[list[ItemT], list[asyncio.Future[ResultT]]]] = {}
         self._tasks: dict[KeyT, asyncio.Task[None]] = {}  # the loop holds tasks only weakly
-        self.waiting = 0
 
     def submit(self, key: KeyT, item: ItemT) -> asyncio.Future[ResultT]:
         queue = self._queues.get(key)
@@ -44,7 +43,6 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
         future = self._loop.create_future()
         queue[0].append(item)
         queue[1].append(future)
-        self.waiting += 1
         return future
 
     async def _drain(self, key: KeyT) -> None:
@@ -55,7 +53,6 @@ class Batcher(Generic[KeyT, ItemT, ResultT]):
                     await _let_others_join(items)
                 batch, waiting = items[:MAX_BATCH], futures[:MAX_BATCH]
                 del items[:MAX_BATCH], futures[:MAX_BATCH]
-                self.waiting -= len(batch)
                 try:
                     results = await self._handler(key, batch)
                 except Exception as error:

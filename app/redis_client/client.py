@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from redis import exceptions
 
@@ -13,12 +14,14 @@ from ..errors import StoreUnavailableError, StoreUnfitError
 from ..log_events import about
 from .batching import Batcher
 from .calls import Call
+from .cluster import Cluster
 from .failures import FAILURES, unavailable
 from .primary import Lane, Primary
 from .replicas import Replicas
+from .sentinel import Sentinel
 from .server_info import ServerInfo
 from .settings import RedisSettings
-from .topology import ONLY_NODE, Cluster, topology_of
+from .topology import ONLY_NODE, Topology
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +63,7 @@ class RedisClient:
     def awaits_replicas(self, key: bytes) -> bool:
         """If so, what can be read at this key may never have been acknowledged."""
         with suppress(*FAILURES):
-            return self._primary(self._topology.node_for(key)).replicas.awaited
+            return self._primary(self._topology.node_for(key)).replicas.awaited > 0
         return True
 
     def call(self, call: Call, lane: Lane = "background") -> Awaitable[Any]:
@@ -161,3 +164,11 @@ class RedisClient:
         self._unawaited.discard(task)
         if not task.cancelled():
             task.exception()  # or asyncio logs a failure that came after the page stopped waiting
+
+
+def topology_of(url: str) -> Topology:
+    """Raises ValueError or TypeError for a malformed URL. A cluster looks like one server here."""
+    sentinel = urlsplit(url).scheme in ("redis+sentinel", "rediss+sentinel")
+    topology = Sentinel(url) if sentinel else Topology(url)
+    topology.new_connection(ONLY_NODE)  # it does not connect, but it does refuse unknown options
+    return topology

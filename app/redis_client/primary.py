@@ -15,7 +15,7 @@ from ..log_events import about
 from .calls import Call, Lua
 from .connection import Command, Connection
 from .failures import FAILURES, unavailable
-from .replicas import DemotedError, Replicas
+from .replicas import DemotedError, Replicas, confirmed_by
 from .server_info import ServerInfo, parse_info
 from .settings import RedisSettings
 from .topology import Topology
@@ -85,10 +85,15 @@ class Primary:
 
     async def look_for_replicas(self) -> None:
         deadline = min(self._timeout, BACKGROUND_SECONDS / 2)
+        connection, known = self._connection("replicas"), self.replicas.replication_id
+        # One that is alone may have been replaced, and only a new connection would show it.
+        connection.outdated |= self.replicas.state == "gone"
         try:
-            await self.replicas.look(self._connection("replicas"), deadline)
+            await self.replicas.look(connection, deadline)
         except FAILURES as error:  # if it is down, calls will notice
             self.note_refusal(error)
+        if known not in ("", self.replicas.replication_id):
+            self.reconnect()
 
     async def info(self) -> ServerInfo:
         reply = await self._ask(("INFO",), seconds=2)
@@ -110,13 +115,12 @@ class Primary:
             else ("EVAL", script.source, len(keys), *keys, *arguments)
             for script, keys, arguments in calls
         ]
-        if not (self.replicas.awaited and lane in ("requests", "admin")):
+        if not ((awaited := self.replicas.awaited) and lane in ("requests", "admin")):
             return await connection.exchange(commands)
-        replies = await connection.exchange(
-            commands + self.replicas.confirmation(connection.seconds)
-        )
-        replies, confirmation = replies[: len(calls)], replies[len(calls) :]
-        if self.replicas.outcome(confirmation) == "missing":
+        commands += self.replicas.confirmation(awaited, connection.seconds)
+        replies = await connection.exchange(commands)
+        replies, confirming = replies[: len(calls)], confirmed_by(replies[len(calls) :])
+        if confirming is not None and confirming < awaited:
             unconfirmed = DemotedError("too few replicas confirmed the write")
             return [each if isinstance(each, Exception) else unconfirmed for each in replies]
         return replies

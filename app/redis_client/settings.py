@@ -7,5 +7,5 @@ from dataclasses import dataclass
 class RedisSettings:
     url: str
     timeout: float = 0.4  # for what a page is waiting for
-    replicas: int | None = None  # how many must confirm a write; by default one, if there is one
+    replicas: int | None = None  # how many must confirm a write; by default, see quorum.py
     allow_volatile: bool = False

@@ -11,7 +11,7 @@ class RedisHealth(BaseModel):
 class Health(BaseModel):
     ready: bool
     redis: RedisHealth
-    waits_for_replicas: bool = Field(description="A replica of every primary confirms writes.")
+    waits_for_replicas: bool = Field(description="The replicas of every primary confirm writes.")
     config_version: int
     config_error: str | None = Field(description="Why the config file is not being served.")
     data_loss: bool = Field(description="Redis has lost data, and no operator has cleared that.")

@@ -1,6 +1,7 @@
 """The private Redis's append-only files: mending a torn end, and noticing that some is missing."""
 
 import logging
+import os
 import shutil
 import subprocess
 import time
@@ -38,6 +39,15 @@ class AppendOnlyFiles:
             if newest.name == name:
                 return max(0, int(size) - newest.stat().st_size)
         return 0
+
+    def ends_in_zeros(self) -> bool:
+        """As it can when a power cut comes between a file's growing and its being written."""
+        with suppress(OSError):
+            if newest := self._newest():
+                with newest.open("rb") as file:
+                    file.seek(-1, os.SEEK_END)
+                    return file.read() == b"\0"
+        return False
 
     def mend(self, server_program: Path) -> bool:
         """Cut a torn end back to the last whole transaction. False if there was none to cut.

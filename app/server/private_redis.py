@@ -93,11 +93,12 @@ class _Server:
         missing = self._files.missing_bytes()
         while not self._spawn_and_load():
             last_words = self._log_path.read_text(errors="replace").splitlines()[-3:]
-            torn = any("Unexpected end of file" in line for line in last_words)
-            if not (torn and self._files.mend(self._program)):
+            cut_short = any("Unexpected end of file" in line for line in last_words)
+            if not ((cut_short or self._files.ends_in_zeros()) and self._files.mend(self._program)):
                 raise StoreUnfitError(
                     "\n".join([f"Redis did not start. {self._log_path} ends:", *last_words])
                 )
+            missing = self._files.missing_bytes()
         if missing:
             self._report_loss(missing)
         self._checked = True

@@ -13,8 +13,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from ..api.access import Role
 from ..config.errors import as_cause
 from ..errors import StartupError
+from ..redis_client.client import topology_of
 from ..redis_client.settings import RedisSettings
-from ..redis_client.topology import topology_of
 from ..worker.notifying import Webhook
 
 PREFIX = "BANDITD_"

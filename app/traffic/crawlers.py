@@ -21,6 +21,7 @@ PEOPLE_WITH_OTHER_TAGS = re.compile(
     | AP3A | MetaIAB | Viber  # a build of Android, and the browsers inside two apps""",
     re.VERBOSE,
 )
+UNLISTED = "Synthetics", "CloudWatchSynthetics"  # the first is in Datadog's and Elastic's
 # Many listed names are also those of apps: Fever, Goodreads, PayPal.
 APP = re.compile(rb"CFNetwork/|Alamofire/|Dalvik/|okhttp/|; wv\)|[(;] ?iOS \d")
 # How crawlers introduce themselves, which also tells those too new or too small to be listed.
@@ -40,6 +41,7 @@ def _matches(user_agent: bytes) -> bool:
 
 
 def _listed_patterns() -> Iterator[str]:
+    yield from UNLISTED
     for crawler in CRAWLER_USER_AGENTS_DATA:
         pattern = crawler["pattern"].removeprefix("(^| )")
         if TAGS_OF_PEOPLE.isdisjoint(crawler.get("tags", ())):

@@ -1,14 +1,17 @@
 """The alarm that Redis has lost data. It stands until an operator clears it."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from ..catalog.catalog import Catalog
-from ..errors import ConflictError
+from ..errors import ConflictError, StoreError
 from ..log_events import log_data_loss
 from ..store.catalog import WHOLE_STORE, clear_losses, noting_loss
 from ..store.periods import Header, read_header
-from ..store.progress import skip_ahead
+from ..store.progress import confirmed_writes, skip_ahead
 from ..traffic.experiments import LiveExperiment
+
+SECONDS_BETWEEN_CONFIRMATIONS = 10
 
 
 class LossWatch:
@@ -22,8 +25,8 @@ class LossWatch:
         header = await read_header(self._redis, experiment.keys)
         if progress.lost or header.writes < expected or (had_units and not header.period):
             await self._raise_alarm(experiment)
-        elif not self._redis.awaits_replicas(experiment.keys.header):
-            progress.acknowledged = max(progress.acknowledged, header.writes)
+        elif header.writes > progress.acknowledged:
+            await self._learn_of_others_writes(experiment, header)
         progress.had_units = any(header.units)
         return header
 
@@ -38,6 +41,17 @@ class LossWatch:
         await clear_losses(self._redis, name)
         await self._catalog.refresh()
         return cleared
+
+    async def _learn_of_others_writes(self, experiment: LiveExperiment, header: Header) -> None:
+        """What replicas have not confirmed was not acknowledged, so a failover may drop it."""
+        progress, writes = experiment.progress, header.writes
+        if self._redis.awaits_replicas(experiment.keys.header):
+            if header.now < progress.asked_at + SECONDS_BETWEEN_CONFIRMATIONS:
+                return
+            progress.asked_at, writes = header.now, 0
+            with suppress(StoreError):
+                writes = await confirmed_writes(self._redis, experiment.keys)
+        progress.acknowledged = max(progress.acknowledged, writes)
 
     async def _raise_alarm(self, experiment: LiveExperiment) -> None:
         await self._catalog.refresh()

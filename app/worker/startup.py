@@ -40,8 +40,8 @@ async def set_up(catalog: Catalog, file: ConfigFile | None) -> None:
     if is_empty and not redis.settings.allow_volatile and any(s.volatile for s in redis.servers):
         raise StoreUnfitError(
             "This Redis has neither an append-only file nor a replica, so any crash would lose "
-            "what banditd had acknowledged. Give it 'appendonly yes' and 'appendfsync always', "
-            "or a replica. If the data may be lost, set BANDITD_ALLOW_VOLATILE_REDIS=true."
+            "what banditd had acknowledged. Give it 'appendonly yes' and 'appendfsync always'. "
+            "If the data may be lost, set BANDITD_ALLOW_VOLATILE_REDIS=true."
         )
     await redis.look_for_replicas()
     if file:

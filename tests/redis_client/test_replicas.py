@@ -1,21 +1,24 @@
+import json
 import signal
 import time
 
 import pytest
 
 from banditd.errors import StoreUnfitError
+from banditd.redis_client.quorum import Quorum
 from banditd.redis_client.server_info import parse_info
 from harness.builders import experiment
 from harness.ledger import EXPERIMENTS as LEDGER
 from harness.ledger import VIOLATIONS, audit, clients_of
 from harness.relay import Relay
 from harness.servers import eventually
+from harness.time_travel import prefix_of
 from harness.topologies import Replicated, Sentinels
 
 EXPERIMENTS = {"e": experiment()}
 VISIT = {"experiment": "e", "user_id": "u1"}
 DEFAULTS = {"BANDITD_ALLOW_VOLATILE_REDIS": "", "BANDITD_REDIS_TIMEOUT": "2"}
-LAST_CONFIRMED = "banditd:{node0}:replicas"
+QUORUM = "banditd:{node0}:replicas"
 
 
 @pytest.fixture
@@ -35,9 +38,10 @@ def is_acknowledged(service):
     return service.http.post("/reward", json=VISIT).is_success
 
 
-def let_the_wait_run_out(primary):
-    assert eventually(lambda: max(0, primary.client.ttl(LAST_CONFIRMED))) <= 20
-    primary.client.pexpire(LAST_CONFIRMED, 1)
+def move_the_wait(primary, seconds):
+    quorum = eventually(lambda: (q := json.loads(primary.client.get(QUORUM)))["short_since"] and q)
+    moved = quorum | {"short_since": time.time() + seconds, "unsettled_until": 0}
+    primary.client.set(QUORUM, json.dumps(moved))
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
@@ -52,13 +56,12 @@ def test_a_primary_that_loses_its_replica_waits_and_then_goes_on_alone(pair, mak
     assert not is_acknowledged(service)
     answer = service.assign("e", "u1")
     assert (answer["arm"], answer["status"]) == (first["arm"], "degraded")
-    eventually(lambda: "No replica of Redis confirms" in warnings(service))
+    eventually(lambda: "Too few replicas" in warnings(service))
 
-    primary.client.expire(LAST_CONFIRMED, 600)  # however slowly the next one starts
+    move_the_wait(primary, 600)  # however slowly the next one starts
     latecomer = serve()
     assert not is_acknowledged(latecomer)
-    primary.client.persist(LAST_CONFIRMED)
-    let_the_wait_run_out(primary)
+    move_the_wait(primary, -20)
     eventually(lambda: is_acknowledged(service) and is_acknowledged(latecomer))
     assert "acknowledges writes alone" in warnings(service)
 
@@ -87,7 +90,7 @@ def test_where_wait_is_refused_it_serves_and_says_so(pair, make_banditd, replica
     assert service.reward("e", "u1")["status"] == "recorded"
     assert warnings(service) == "Redis refuses WAIT, so a failover can lose acknowledged writes."
     assert service.get("/readyz")["redis"]["well"]
-    assert "too few replicas" not in service.log
+    assert "few replicas" not in service.log
 
 
 def test_a_failover_behind_a_stable_address_is_followed(stack, pair, make_banditd):
@@ -103,8 +106,9 @@ def test_a_failover_behind_a_stable_address_is_followed(stack, pair, make_bandit
     assert not service.get("/readyz")["data_loss"]
 
 
-def test_a_planned_sentinel_failover_under_load_loses_nothing(stack, tmp_path, make_banditd):
-    group = stack.enter_context(Sentinels(tmp_path))
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_planned_sentinel_failover_loses_nothing(stack, tmp_path, make_banditd, replicas):
+    group = stack.enter_context(Sentinels(tmp_path, replicas))
     group.down_after = 10_000  # so that a busy machine causes no second failover
     service = make_banditd(LEDGER, redis_url=group.start().url, environment=DEFAULTS).serve()
     eventually(lambda: waits(service))
@@ -117,6 +121,49 @@ def test_a_planned_sentinel_failover_under_load_loses_nothing(stack, tmp_path, m
     found = audit(service, clients)
     assert not {name: found[name] for name in VIOLATIONS if found[name]}
     assert not service.get("/readyz")["data_loss"]
+
+
+def test_an_address_that_moves_only_after_the_wait_is_followed_too(stack, pair, make_banditd):
+    old, new = pair.nodes
+    address = stack.enter_context(Relay(old.port))
+    service = make_banditd(EXPERIMENTS, redis_url=address.url, environment=DEFAULTS).serve()
+    service.assign("e", "u1")
+    new.client.replicaof("NO", "ONE")
+    move_the_wait(old, -20)
+    eventually(lambda: "alone" in warnings(service))
+    address.target = new.port
+    eventually(lambda: any(c["cmd"] == "evalsha" for c in new.client.client_list()))
+
+
+def test_a_worker_that_wrote_nothing_itself_notices_a_loss_despite_a_replica(pair, make_banditd):
+    primary = pair.nodes[0]
+    service = make_banditd(EXPERIMENTS, redis_url=pair.url).serve()
+    for user in ("u1", "u2"):
+        service.assign("e", user)
+    service.stop()
+    assert not service.serve().report("e")["checks"]["data_loss"]
+    primary.client.hset(prefix_of(primary, "e") + "head", "writes", 1)
+    assert service.report("e")["checks"]["data_loss"]
+
+
+@pytest.mark.parametrize(
+    ("confirming", "following", "seconds_refused"),
+    [
+        ("1" * 5 + "0" * 60, None, 20),
+        ("2" * 5 + "1" * 60, None, 3),
+        ("2" * 5 + "11" + "0" * 60, None, 20),
+        (("1" * 2 + "0" * 17) * 4, None, 17 + 3 * 5),
+        ("1" * 5 + "0" * 30 + "1" * 70 + "0" * 30, None, 40),
+        ("0" * 90, "1" * 90, 20),
+    ],
+    ids=["the last", "one of two", "both", "flapping", "twice", "always too slow"],
+)
+def test_how_long_a_missing_replica_stops_writes(confirming, following, seconds_refused):
+    quorum, refused = Quorum(replication_id="id"), 0
+    for second, counts in enumerate(zip(confirming, following or confirming, strict=True), 1):
+        quorum = quorum.after(second, "id", *map(int, counts))
+        refused += quorum.size > int(counts[0])
+    assert refused == seconds_refused
 
 
 def test_an_empty_store_is_not_set_up_on_a_redis_that_forgets(store, serve, make_banditd):

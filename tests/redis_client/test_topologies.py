@@ -9,11 +9,11 @@ import trustme
 
 from banditd.errors import StoreUnavailableError
 from banditd.redis_client.calls import Call
-from banditd.redis_client.client import RedisClient
+from banditd.redis_client.client import RedisClient, topology_of
 from banditd.redis_client.connection import Connection
 from banditd.redis_client.primary import PROBE
 from banditd.redis_client.settings import RedisSettings
-from banditd.redis_client.topology import ONLY_NODE, topology_of
+from banditd.redis_client.topology import ONLY_NODE
 from harness.builders import REVENUE, experiment, users
 from harness.relay import Relay
 from harness.servers import ROOT, eventually, free_port

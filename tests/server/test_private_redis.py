@@ -125,13 +125,14 @@ def test_a_file_that_was_cut_is_reported_and_loses_nothing_more(make_banditd, tm
     assert not service.get("/readyz")["data_loss"]
 
 
-def test_a_write_that_a_power_cut_tore_is_mended_and_is_no_loss(make_banditd, tmp_path):
+@pytest.mark.parametrize("zeros", [0, 300])
+def test_a_write_that_a_power_cut_tore_is_mended_and_is_no_loss(make_banditd, tmp_path, zeros):
     service = make_banditd(EXPERIMENTS).serve()
     answers = fill(service)
     service.stop()
     (file,) = tmp_path.glob(".banditd/appendonlydir/*.incr.aof")
     with file.open("ab") as end:
-        end.write(b"*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$1\r\nk")
+        end.write(b"*1\r\n$5\r\nMULTI\r\n*3\r\n$3\r\nSET\r\n$1\r\nk" + bytes(zeros))
     assert_nothing_was_lost(service.serve(), answers)
     assert '"event":"redis_file_mended"' in service.log
     assert not service.get("/readyz")["data_loss"]
