@@ -98,19 +98,18 @@ def guardrails() -> None:
 
 
 def bursts() -> None:
-    worlds = {
-        "A launch and a sale": replace(ROUGH, rates=[0.04, 0.05, 0.06]),
-        "The same, with revenue": replace(SPARSE_REVENUE, rates=[0.02, 0.03]),
-        "The same, with equal arms": replace(ROUGH, rates=[0.05] * 2, users=300_000),
-        "A reversal": replace(
-            ROUGH, rates=[0.04, 0.06], users=100_000, rates_from_day={3: [0.06, 0.04]}
-        ),
+    conversions = replace(ROUGH, rates=[0.04, 0.06])
+    reversal = replace(conversions, users=100_000, rates_from_day={SALE.day: [0.06, 0.04]})
+    jobs = {
+        "Conversions, thompson": (DEFAULT, conversions, 250),
+        "Revenue, thompson": (DEFAULT, replace(SPARSE_REVENUE, rates=[0.02, 0.03]), 250),
+        "The arms swap rates as the sale starts, thompson": (DEFAULT, reversal, 100),
+        "The same, even split": (EVEN, reversal, 100),
     }
-    jobs = [(rule, world, 500) for world in worlds.values() for rule in (DEFAULT, EVEN)]
-    rates = np.reshape([f"{rate:.1%}" for rate in on_all_cores(share_alarmed, jobs)], (-1, 2))
+    rates = on_all_cores(share_alarmed, list(jobs.values()))
     print_markdown(
-        ["Honest runs with any alarm", DEFAULT, EVEN],
-        ([name, *row] for name, row in zip(worlds, rates, strict=True)),
+        ["A launch and a sale", "Runs with any alarm"],
+        ([name, f"{rate:.0%}"] for name, rate in zip(jobs, list(rates), strict=True)),
     )
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ..config.fields import format_duration
+from ..config.model import time_of_end
 from ..schemas.reports import Recommendation
 from ..stats.control import alpha_to_ship
 from ..stats.intervals import ratios_over
@@ -88,7 +89,25 @@ def _why_keep(observed: Observations) -> str:
     return f"It ended without proof that any {arms} beats the control{_by_which_test(observed)}."
 
 
+def _ends_too_soon(observed: Observations) -> str | None:
+    """Why its end can prove nothing, whatever the arms do."""
+    definition, end = observed.definition, observed.definition.end
+    first_unit_at = observed.first_unit_at or observed.table.now
+    if end is None or (ends_at := time_of_end(definition, first_unit_at)) is None:
+        return None
+    if ends_at <= first_unit_at + definition.time_to_mature:
+        cause = f"any unit is mature, which takes {format_duration(definition.time_to_mature)}"
+    elif ends_at < first_unit_at + (definition.min_duration or 0):
+        cause = "its min_duration has passed"
+    else:
+        return None
+    ships = "the arm with the best rate" if end.ship == "leader" else "the control"
+    return f"It ends before {cause}, so nothing can be proven, and it will ship {ships}."
+
+
 def _wait(observed: Observations) -> Recommendation:
+    if reason := _ends_too_soon(observed):
+        return Recommendation(action="wait", reason=reason)
     ahead = forecast(observed) if observed.table.units.any() else None
     left = None if observed.ends_at is None else observed.ends_at - observed.table.now
     ends = "" if left is None else f"; it ends in about {rough_time(left)}, and decides then"

@@ -143,4 +143,6 @@ def _summary(record: Record) -> Summary:
         metrics=[metric.name for metric in definition.metrics],
         segments=definition.segments,
         tags=definition.tags,
+        stopped={arm: stop.metric for arm, stop in record.decided.stopped.items()},
+        end=definition.end,
     )

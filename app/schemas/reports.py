@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
+from ..config.parts import End
 from ..stats.sample_ratio import SampleRatio
 from .examples import example
 from .tallies import Tallies
@@ -160,6 +161,8 @@ class Summary(BaseModel):
     metrics: list[str]
     segments: list[str]
     tags: dict[str, str]
+    stopped: dict[str, str] = Field(description="The metric that stopped each such arm.")
+    end: End | None
     recommendation: Recommendation | None = Field(None, description="As last looked at, if ever.")
 
 

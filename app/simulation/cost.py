@@ -8,8 +8,8 @@ from .randomization import Population
 from .runs import batch_count
 from .scenario import Scenario
 
-SECONDS_PER_STEP = 2.5e-3
-SECONDS_PER_CELL = 3e-8  # every step goes over all the cells so far,
+SECONDS_PER_STEP = 4e-3
+SECONDS_PER_CELL = 5e-8  # every step goes over all the cells so far,
 SECONDS_PER_PAIR = 5e-7  # and over each run's pairs of arms
 SECONDS_PER_DRAWN_VALUE = 5e-8
 SECONDS_PER_SESSION = 8e-8

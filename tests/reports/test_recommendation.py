@@ -26,6 +26,7 @@ EXPERIMENTS = {
         "forged": {},
         "late": {"grace": "2d"},
         "planned": {"end": {"after": "3d"}},
+        "hasty": {"end": {"after": "4h"}},
         "unproven": {"end": {"after": "3d"}},
         "leader": {"end": {"after": "3d", "ship": "leader"}},
     }.items()
@@ -147,6 +148,10 @@ def test_maturity_waits_for_the_grace(service, wait):
     assert "grace of 2d" in report["verdict"]["reason"]
     wait("late")
     assert advice(service, "late")["action"] == "ship"
+
+
+def test_an_end_that_comes_too_soon_to_prove_anything_says_so_from_the_start(service):
+    assert advice(service, "hasty")["reason"].startswith("It ends before any unit is mature")
 
 
 def ended(service, name):
