@@ -1,4 +1,3 @@
-// See client.d.ts.
 const DAY = 86400;
 // Calls that are kept until confirmed, in order.
 const routes = { replay: "assign", withdraw: "withdraw", link: "assign", reward: "reward" };
@@ -20,7 +19,7 @@ const stateOf = (state) => ({
   asked: { __proto__: null, ...state?.asked },
 });
 
-// Stands in for blocked cookies and storage.
+// For blocked cookies and storage.
 const memory = {};
 const readCookie = (name) =>
   memory[name] ?? attempt(() => decodeURIComponent(document.cookie.match(`(^|; )${name}=([^;]+)`)[2]));
@@ -171,7 +170,7 @@ export function createClient(settings = {}) {
   }
 
   async function send(kind, item) {
-    if (!(batches[kind]?.items.length < 50)) {
+    if (!batches[kind] || batches[kind].items.length == 50) {
       const items = [];
       const answers = Promise.resolve().then(() => {
         delete batches[kind];
@@ -260,6 +259,7 @@ export function createClient(settings = {}) {
         confirmed &&= answers.every(Boolean);
         if (!answers.some(Boolean)) break;
       }
+      if (kind == "replay" && !confirmed) break;
     }
     return confirmed;
   }
@@ -276,7 +276,7 @@ export function createClient(settings = {}) {
     if (last && last.id == unitId(last, item)) return last;
   }
 
-  // What is shown, and what the service is then owed.
+  // What is shown, and what the service is owed.
   function settle(item, byDefault, answer, before, held) {
     const { experiment } = item;
     const last = recall(item);

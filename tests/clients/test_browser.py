@@ -190,6 +190,20 @@ def test_a_withdrawal_that_never_gets_through_holds_up_no_other_call(tab, networ
     assert counts() == [(arm, 5)]
 
 
+def test_nothing_overtakes_the_replay_of_someone_who_has_logged_out(
+    tab, network, counts, redis_is_away
+):
+    with redis_is_away():
+        arm, _ = tab.open().sees()
+        tab.buy(5)
+        tab.run("banditd.logout()")
+        network.fail("down", only="assign")
+    assert tab.run("banditd.flush()") is False
+    network.heal()
+    tab.flush()
+    assert counts() == [(arm, 5)]
+
+
 def test_a_login_that_redis_refused_is_made_again(tab, service, redis_is_away, account):
     tab.open().assign()
     with redis_is_away():

@@ -79,7 +79,7 @@ def test_an_outage_keeps_arms_withdraws_defaults_and_loses_no_reward(start, netw
         network.fail(impostor)
         assert (node(f"sees({user})")[0], node("banditd.flush()")) == (arm, False)
     network.heal()
-    eventually(lambda: counts() == [(arm, 5)])
+    assert (node("banditd.flush()"), counts()) == (True, [(arm, 5)])
     assert node(f"sees('other' + {user})") == ["fallback", "default"]
 
 
@@ -94,7 +94,7 @@ def test_a_reward_waits_for_a_withdrawal_and_so_keeps_no_buyer_in(start, network
 
 
 def test_a_frozen_service_soon_costs_a_sixth_of_the_timeout(start, network, user):
-    node = start(300)
+    node = start(120)
     ticks_of = """(async (call) => {
         const every = setInterval;
         let ticks = 0;

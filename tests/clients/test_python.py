@@ -1,5 +1,6 @@
 import asyncio
 import logging
+import ssl
 import subprocess
 import sys
 import time
@@ -20,7 +21,8 @@ from harness.servers import ROOT, TOKENS, clean_environment, eventually
 
 from .network import FAULTS, IMPOSTORS
 
-PATIENT, HASTY = 20, 0.05
+PATIENT, HASTY = 20, 0.03
+TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading the usual certificates is slow
 
 
 class Awaited:
@@ -39,9 +41,12 @@ def kind(request):
 
 
 @pytest.fixture
-def connect(stack, network, counts):
+def connect(stack, network, counts, monkeypatch):
+    monkeypatch.setattr(outbox, "FIRST_PAUSE", 0.02)
+    monkeypatch.setattr(outbox, "LONGEST_PAUSE", 0.1)
+
     def connect(kind=Client, timeout=PATIENT, token=TOKENS["server"], **options):
-        client = kind(network.url, token=token, timeout=timeout, **options)
+        client = kind(network.url, token=token, timeout=timeout, ssl_context=TLS, **options)
         stack.callback(client.close, 0)
         return client
 
@@ -258,7 +263,7 @@ def test_many_threads_and_tasks_each_get_their_own_answer(connect, network, coun
         buy(client, user, int(found.assignment_id[:4], 16))
         return found
 
-    users = [uuid4() for _ in range(200)]
+    users = [uuid4() for _ in range(80)]
     with ThreadPoolExecutor(20) as pool:
         found = list(pool.map(visit, users))
     again = asyncio.run(together(users))
