@@ -85,7 +85,9 @@ def _information_to_show(gaps: Floats, alpha: float) -> Floats:
 
 
 def _seconds_for(observed: Observations, units: float) -> float:
-    table = observed.table
+    table, time_to_mature = observed.table, observed.definition.time_to_mature
+    if not units:
+        return max(time_to_mature - float(table.ages[per_period(table.units) > 0].min()), 0)
     recent = per_period(table.units)[table.ages < RECENT].sum() if observed.is_enrolling else 0
-    to_enrol = ratio(units * min(max(observed.age, 1), RECENT), recent, np.inf) if units else 0
-    return float(to_enrol + observed.definition.time_to_mature)
+    to_enrol = ratio(units * min(max(observed.age, 1), RECENT), recent, np.inf)
+    return float(to_enrol + time_to_mature)

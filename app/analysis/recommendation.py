@@ -29,7 +29,7 @@ def recommend(observed: Observations, others: Sequence[Comparison]) -> Recommend
         return Recommendation(action="ship", arm=arm, reason=f"{reason}.")
     if arm != control:
         reason = (
-            f"{arm} is shipped because it had the best rate, though without proof"
+            f"It ended on {arm}, which had the best rate, though without proof"
             f"{_by_which_test(observed)}{_warnings(arm, others)}."
         )
         return Recommendation(action="keep_control", reason=reason)
@@ -73,12 +73,16 @@ def _warnings(arm: str, others: Sequence[Comparison]) -> str:
     return f"; but it is worse than the control {listing(losses)}" if losses else ""
 
 
+def _any_arm(observed: Observations) -> str:
+    return "arm that is left" if observed.stopped_arms else "arm"
+
+
 def _why_keep(observed: Observations) -> str:
     stopped = observed.stopped_arms
     if not observed.look.challengers.any():
         why = f", since a guardrail stopped {arm_names(stopped)}" if stopped else ""
         return f"Only the control is left{why}."
-    arms = "arm that is left" if stopped else "arm"
+    arms = _any_arm(observed)
     if observed.conclusion.keep_control:
         margin = percent(observed.definition.negligible_loss)
         return f"No {arms} can beat the control by more than {margin}."
@@ -116,26 +120,43 @@ def _wait(observed: Observations) -> Recommendation:
     held = (observed.definition.min_duration or 0) - observed.age
     seconds = max(ahead.seconds, held)
     if left is not None and observed.end_is_planned and seconds > left:
-        chance = "may well" if ahead.seconds_at_end <= left else "at this traffic is unlikely to"
-        outlook = f"the test at its planned end, in about {rough_time(left)}, {chance} show a gain"
+        test = f"the test at its planned end, in about {rough_time(left)},"
+        outlook = (
+            f"{test} may well show a gain"
+            if ahead.seconds_at_end <= left
+            else f"{test} is unlikely to show a gain at this traffic"
+        )
     elif held > ahead.seconds:
         least = format_duration(observed.definition.min_duration or 0)
         outlook = f"min_duration, {least}, holds any decision for about {rough_time(held)}{ends}"
     else:
         outlook = _outlook(observed, ahead) + ends
-    lead = f"{ahead.leader} is" if ahead.leader else "No arm is"
     seconds = min(seconds, math.inf if left is None else left)
     return Recommendation(
         action="wait",
-        reason=f"{lead} ahead of the control so far, but nothing is proven yet: {outlook}.",
+        reason=f"{_so_far(observed, ahead.leader)}: {outlook}.",
         more_units=math.ceil(ahead.units) if math.isfinite(ahead.units) else None,
         more_days=float(f"{seconds / DAY:.2g}") if math.isfinite(seconds) else None,
     )
 
 
+def _so_far(observed: Observations, leader: str | None) -> str:
+    look = observed.look
+    if leader is None:
+        arm = _any_arm(observed)
+        return f"No {arm} is ahead of the control, and nothing is proven yet either way"
+    beats = look.ratios.surely_better(observed.table.measure)
+    if beats[observed.columns[leader], look.control] and not look.too_soon:
+        return f"{leader} beats the control by its 95% interval, but shipping takes a stricter test"
+    return f"{leader} is ahead of the control so far, but nothing is proven yet"
+
+
 def _what_is_lacking(observed: Observations) -> str:
     if not observed.table.units.any():
         return "No units have entered yet"
+    weighted = observed.look.weighted
+    if not (weighted[observed.control] and weighted[observed.look.challengers].any()):
+        return "Nothing can be proven until both the control and another arm get traffic"
     wait = rough_time(observed.definition.time_to_mature)
     return (
         "There are too few rewards to say how many more units it may take, "

@@ -26,8 +26,9 @@ def verdict_of(observed: Observations) -> Verdict:
     least = gains[rivals].min()
     if observed.look.too_soon and least > -observed.definition.negligible_loss:
         wait = format_duration(observed.definition.min_duration or 0)
-        reason = f"there is no verdict until min_duration, {wait} after the first unit"
-        return Verdict(state="collecting", reason=f"{name} is ahead, but {reason}.")
+        but = "it ended before" if observed.look.at_end else "there is no verdict until"
+        reason = f"{name} is ahead, but {but} min_duration, {wait} after the first unit."
+        return Verdict(state="collecting", reason=reason)
     if not found.good_enough:
         reason = _what_is_missing(observed, name, rivals & (gains <= 0), ratios.estimate[arm])
         return Verdict(state="collecting", reason=reason)
@@ -52,6 +53,8 @@ def _obstacle(observed: Observations) -> str | None:
         return next(iter(alarms.values()))
     if (observed.look.weighted & observed.live).sum() < 2:
         return "A verdict needs two arms that get traffic."
+    if observed.look.at_end and not usable.units.any():
+        return "It ended before any unit was mature."
     if not table.units.any():
         return "No units have entered yet."
     if not usable.units.any():
@@ -76,13 +79,16 @@ def _what_is_missing(
         return f"There are no mature units yet for {_names(observed, unseen)}."
     if np.isnan(estimates[unbeaten]).any():
         return "Some arms have had no rewards while they ran side by side."
-    if np.allclose(estimates[unbeaten], 1):
-        return f"{leader} is level with {_names(observed, unbeaten)} so far; more units are needed."
-    margin = percent(observed.definition.negligible_loss)
-    return (
-        f"{leader} leads, but more units are needed to show that it beats "
-        f"{_names(observed, unbeaten)}, or comes within {margin}."
-    )
+    rivals, margin = _names(observed, unbeaten), observed.definition.negligible_loss
+    is_level = np.allclose(estimates[unbeaten], 1)
+    claim = f"it beats {rivals}" + (f", or comes within {percent(margin)}" if margin else "")
+    if observed.look.at_end:
+        if is_level:
+            return f"{leader} ended level with {rivals}."
+        return f"{leader} led at the end, but the any-time interval does not show that {claim}."
+    if is_level:
+        return f"{leader} is level with {rivals} so far; more units are needed."
+    return f"{leader} leads, but more units are needed to show that {claim}."
 
 
 def _lately_better_than(observed: Observations, arm: int) -> Flags:

@@ -32,7 +32,7 @@ def rough_count(count: float) -> str:
 
 
 def rough_time(seconds: float) -> str:
-    for unit, size in (("days", DAY), ("hours", HOUR), ("minutes", 60)):
+    for unit, size in (("days", DAY), ("hours", HOUR), ("minutes", 60), ("seconds", 1)):
         if seconds >= 1.5 * size:
             return f"{rough_count(round(seconds / size))} {unit}"
-    return "a minute"
+    return "a second"

@@ -43,7 +43,9 @@ def _print_report(report: dict[str, Any]) -> None:
     typer.echo(f"{report['experiment']}: {status}, {report['policy']}, on {view}")
     typer.echo(f"{report['units']:,} units, of which {report['pending_units']:,} are pending\n")
     if advice := report.get("recommendation"):  # an older service has none
-        typer.echo(f"{_title(advice['action'])}: {advice['reason']}\n")
+        unproven_leader = advice["action"] == "keep_control" and advice["arm"] is None
+        title = "Not proven" if unproven_leader else _title(advice["action"])
+        typer.echo(f"{title}: {advice['reason']}\n")
     _print_arms(report)
     for metric in report.get("other_metrics", ()):
         typer.echo()

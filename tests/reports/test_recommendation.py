@@ -21,6 +21,11 @@ EXPERIMENTS = {
         "close": {"arms": ["a", "b", "c"]},
         "slow": {},
         "tiny": {},
+        "behind": {},
+        "pending": {},
+        "nearly": {"end": {"after": "30d"}},
+        "unshown": {"arms": ["a", {"name": "b", "share": 0}]},
+        "brisk": {"window": "20s"},
         "level": {"margin": "25%"},
         "guarded": {"arms": ["a", "b", "c"], "metrics": ["click", LEAVE | {"guardrail": "10%"}]},
         "forged": {},
@@ -40,6 +45,12 @@ def wait(shared_store):
 
 def advice(service, name, **params):
     return service.report(name, **params)["recommendation"]
+
+
+def printed_report(service, name):
+    command = [BANDITD, "report", name, "--url", service.url]
+    environment = clean_environment(BANDITD_ANALYST_TOKEN=TOKENS["analyst"])
+    return subprocess.check_output(command, env=environment, text=True)
 
 
 def leave(service, name, answers, arm, every):
@@ -70,9 +81,7 @@ def test_a_ship_says_where_the_arm_is_worse(service, wait):
     }
     assert [each["name"] for each in own_report["other_metrics"]] == ["click"]
 
-    command = [BANDITD, "report", "mixed", "--url", service.url]
-    environment = clean_environment(BANDITD_ANALYST_TOKEN=TOKENS["analyst"])
-    printed = subprocess.check_output(command, env=environment, text=True)
+    printed = printed_report(service, "mixed")
     assert f"Ship: {found['reason']}" in printed
     assert "leave (lower is better)" in printed
     response = service.http.get("/experiments/mixed/report?format=csv", headers=bearer("analyst"))
@@ -107,6 +116,36 @@ def test_a_decision_can_be_out_of_reach(service, wait):
     visit(service, "tiny", users(1000), {"a": 0.03, "b": 0.031})
     wait("tiny", 6 * DAY)
     assert advice(service, "tiny")["reason"].endswith("out of reach at this traffic.")
+
+
+def test_a_wait_behind_the_control_says_that_it_is_still_open(service, wait):
+    visit(service, "behind", users(1000), {"a": 0.1, "b": 0.09})
+    wait("behind")
+    reason = advice(service, "behind")["reason"]
+    assert reason.startswith("No arm is ahead of the control, and nothing is proven yet either")
+
+
+def test_a_wait_for_pending_units_counts_the_time_that_they_have_had(service, wait):
+    visit(service, "pending", users(1000), {"a": 0.1, "b": 0.3})
+    wait("pending", 21 * HOUR)
+    assert advice(service, "pending")["reason"].endswith("may settle it in about 3 hours.")
+
+
+def test_a_wait_does_not_deny_the_winner_that_the_verdict_names(service, wait):
+    for step in range(25):
+        visit(service, "nearly", users(200, f"{step}-"), {"a": 0.2, "b": 0.27})
+        wait("nearly", DAY)
+        if (report := service.report("nearly"))["verdict"]["state"] == "winner":
+            break
+    assert (report["verdict"]["arm"], report["recommendation"]["action"]) == ("b", "wait")
+    assert "shipping takes a stricter test" in report["recommendation"]["reason"]
+
+
+def test_a_wait_names_what_is_lacking(service):
+    visit(service, "unshown", users(100), {"a": 0.5})
+    assert advice(service, "unshown")["reason"].endswith("the control and another arm get traffic.")
+    service.assign("brisk", "u")
+    assert advice(service, "brisk")["reason"].endswith("about 20 seconds to mature.")
 
 
 def test_the_control_is_kept_when_nothing_can_beat_it_by_the_margin(service, wait):
@@ -150,8 +189,11 @@ def test_maturity_waits_for_the_grace(service, wait):
     assert advice(service, "late")["action"] == "ship"
 
 
-def test_an_end_that_comes_too_soon_to_prove_anything_says_so_from_the_start(service):
+def test_an_end_that_comes_too_soon_to_prove_anything_says_so_from_the_start(service, wait):
     assert advice(service, "hasty")["reason"].startswith("It ends before any unit is mature")
+    service.assign("hasty", "u")
+    wait("hasty", 2 * DAY)
+    assert service.report("hasty")["verdict"]["reason"] == "It ended before any unit was mature."
 
 
 def ended(service, name):
@@ -183,4 +225,6 @@ def test_an_end_without_proof_ships_the_control_unless_told_to_ship_the_leader(
     report = ended(service, name)
     assert (report["winner"], report["recommendation"]["action"]) == (shipped, "keep_control")
     assert "without proof" in report["recommendation"]["reason"]
+    assert report["verdict"]["reason"].startswith("b led at the end, but")
+    assert ("Keep control:" in printed_report(service, name)) == (shipped == "a")
     assert service.arms(name, "weight")[shipped] == 1
