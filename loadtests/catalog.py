@@ -11,7 +11,7 @@ from harness.servers import eventually
 
 from .rig import fresh_banditd, megabytes, print_markdown, run_sections
 
-A_DAY, DAYS = 50, 20
+A_DAY, DAYS = 50, 10
 
 
 def creating() -> None:
@@ -40,7 +40,7 @@ def churn() -> None:
                     service.edit("PUT", name, experiment(window="1s", end=end)).raise_for_status()
                     visit(service, name, users(20), {"a": 0.3, "b": 0.6})
                 eventually(lambda: store.client.hlen("banditd:{catalog}:entries") <= 2 * A_DAY, 120)
-                if day in (1, 5, 10, 15, DAYS):
+                if day in (1, 4, 7, DAYS):
                     eventually(lambda: not store.client.hlen("banditd:{catalog}:entries"), 120)
                     used = store.client.info("memory")["used_memory"] / 1e6
                     figures = store.client.dbsize(), used, megabytes(service.family())

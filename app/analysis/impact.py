@@ -10,6 +10,7 @@ from ..stats.impact import log_ratio, total_effect
 from ..stats.intervals import pair_sums, pairwise_ratios
 from ..stats.sample_ratio import check_sample_ratio
 from ..stats.table import PeriodTable
+from .alarms import alarms_of
 from .observations import Observations
 
 FEWEST_TO_TRUST = 10
@@ -36,6 +37,8 @@ def results_of(observed: Observations) -> list[Result] | LeftOut:
     """Every arm against the control, as a log ratio. Picking the best would hide the losers."""
     if check_sample_ratio(observed.table).alarm:
         return LeftOut(experiment=observed.name, reason="Its units do not match its weights.")
+    if alarms := alarms_of(observed):
+        return LeftOut(experiment=observed.name, reason=next(iter(alarms.values())))
     control = observed.columns[observed.tested_control or observed.baseline]
     arms = {name: arm for name, arm in observed.columns.items() if arm != control}
     # One that was stopped within its first window, as losers often are, has no comparable periods.

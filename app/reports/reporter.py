@@ -69,9 +69,12 @@ class Reporter:
     async def history(
         self, name: str, metric: str | None, segment: str | None, baseline: str | None
     ) -> History:
-        return await self._survey(
-            lambda survey, found: survey.history(found, segment), name, metric, segment, baseline
-        )
+        """It has no checks, so it need not wait for the worker to look at the experiment."""
+
+        def ask(survey: Survey, found: Metric) -> Awaitable[History]:
+            return survey.history(found, segment)
+
+        return await self._survey(ask, name, metric, segment, baseline, catch_up_first=False)
 
     def export(self, name: str) -> AsyncIterator[bytes]:
         return export_units(self._catalog, name)
@@ -111,10 +114,12 @@ class Reporter:
         metric_name: str | None,
         segment: str | None,
         baseline: str | None,
+        catch_up_first: bool = True,
     ) -> ResultT:
         async with self._slots:
-            for _ in range(ATTEMPTS):
-                await self._catch_up(name)
+            for attempt in range(ATTEMPTS):
+                if attempt or catch_up_first or name not in self._catalog.records:
+                    await self._catch_up(name)
                 record = self._catalog.find(name)
                 metric, definition = record.metric(metric_name), record.definition
                 if segment is not None and segment not in definition.segments:

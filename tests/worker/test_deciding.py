@@ -155,6 +155,7 @@ def test_lost_data_is_announced_and_ships_the_control(serve, store):
     pass_time(store, "e", 8 * DAY)
     assert eventually(lambda: service.report("e")["winner"]) == "a"
     assert told(service) == [("alarm", None), ("ended", "a")]
+    assert "Redis lost" in service.get("/impact")["left_out"][0]["reason"]
 
 
 def test_a_period_in_the_future_is_moved_back_and_learning_goes_on(serve, store):
