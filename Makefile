@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/.embedded
 	$(BIN)/banditd serve --config examples/banditd.yaml $(ARGS)
 
+# Tests start hundreds of services, which should not each compile the source again.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 3 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 4 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -23,6 +23,7 @@ def test_each_token_opens_its_own_routes(serve):
     assert {role: statuses(service, bearer(role)) for role in TOKENS} == {
         "admin": [200, 200, 200, 200],
         "analyst": [403, 403, 403, 200],
+        "editor": [403, 403, 403, 409],
         "server": [200, 200, 200, 403],
         "client": [200, 200, 403, 403],
     }

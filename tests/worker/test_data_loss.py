@@ -75,7 +75,7 @@ def test_a_catalog_that_goes_back_alone_strands_no_experiment(serve, store, reme
         service.serve()
     eventually(lambda: len(service.get("/experiments")["experiments"][0]["arms"]) == 3)
     eventually(lambda: '"event":"data_loss"' in service.log)
-    assert service.get("/readyz")["config_version"] == (3 if remembered else 1)
+    eventually(lambda: service.get("/readyz")["config_version"] == (3 if remembered else 1))
     assert {receipt["status"] for receipt in service.reward_all("e", users(30))} == {"recorded"}
     assert service.assign("e", "stranger")["status"] == "new"
     assert list(service.arms("e", "units")) == ["a", "b", "c" if remembered else "lost-2"]
