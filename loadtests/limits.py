@@ -25,7 +25,7 @@ from banditd.stats.table import DAY
 from banditd.store import layout
 from harness.builders import REVENUE
 from harness.servers import Banditd, Redis, eventually
-from harness.time_travel import prefix_of
+from harness.time_travel import keys_of, prefix_of
 
 from .rig import BENCH, fresh_banditd, print_markdown, run_sections
 
@@ -96,7 +96,7 @@ def forget() -> None:
     with serving({"shop": BENCH | {"metrics": [REVENUE]}}) as (service, store):
         unit = bytes.fromhex(service.assign("shop", "whale")["assignment_id"])
         # As store format 1 has them, which set no limit: the unit, the metric, the event's digest.
-        (events,) = layout.hash_keys([prefix_of(store, "shop").encode() + b"e:%x"], [unit])
+        (events,) = layout.hash_keys(keys_of(store, "shop").event_hashes, [unit])
         for start in range(0, 1_000_000, 10_000):
             fields = (unit + b"\0" + number.to_bytes(8) for number in range(start, start + 10_000))
             store.client.hset(events, mapping=dict.fromkeys(fields, ""))
