@@ -14,7 +14,7 @@ from .transport import JoiningTransport
 
 # uvicorn's 5 s is shorter than load balancers keep idle connections, which causes 502s.
 KEEP_ALIVE_SECONDS = 75
-PATIENCE_SECONDS = 10
+STALLED_SECONDS = 10
 MOST_HEADER_BYTES = 64 * 1024
 
 NO_ROOM = (
@@ -122,11 +122,11 @@ class HttpProtocol(HttpToolsProtocol):
         if (before := self.open.unread.get(self)) is not None:
             self.open.unread[self] = now = self.transport.get_write_buffer_size()
             self._seconds_not_reading = 0 if now < before else self._seconds_not_reading + 1
-            if self._seconds_not_reading > PATIENCE_SECONDS:
+            if self._seconds_not_reading > STALLED_SECONDS:
                 self.open.drop(self, "not_reading")
         elif self.is_sending:
             self._seconds_sending += 1
-            if self._seconds_sending > PATIENCE_SECONDS:
+            if self._seconds_sending > STALLED_SECONDS:
                 self.open.drop(self, "slow_request")
         elif not self._awaits_answer:
             self._seconds_idle += 1

@@ -20,6 +20,8 @@ def android(device):
         f"{DESKTOP} PingdomTMS/2020.2",
         f"{DESKTOP} PTST/241202.1",
         f"{DESKTOP} DatadogSynthetics",
+        "Datadog/Synthetics",
+        f"{DESKTOP} CloudWatchSynthetics/arn",
         f"{DESKTOP} NewRelicSynthetics/1.0",
         f"{DESKTOP} RuxitSynthetic/1.0",
         f"{DESKTOP.replace('Chrome', 'HeadlessChrome')} Chrome-Lighthouse",
