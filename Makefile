@@ -8,7 +8,7 @@ run: .venv/.embedded
 
 # Tests start hundreds of services, which should not each compile the source again.
 test: .venv/.dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 4 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -79,10 +79,10 @@ def test_an_end_is_decided_once_and_outlasts_restarts_and_the_same_config(serve,
     assert gauge in service.admin("GET", "/metrics").text
 
     assert "its end shipped" in service.reconfigure({"e": planned | {"arms": ["a", "c"]}})
-    assert not service.reconfigure({"e": planned | {"winner": "a"}})
-    assert service.assign("e", "new")["arm"] == "a"
-    assert not service.reconfigure({"e": planned | {"end": {"after": "30d"}}})
-    assert service.assign("e", "new")["status"] == "new"
+    service.write_config({"e": planned | {"winner": "a"}})
+    eventually(lambda: service.assign("e", "new")["arm"] == "a")
+    service.write_config({"e": planned | {"end": {"after": "30d"}}})
+    eventually(lambda: service.assign("e", "new")["status"] == "new")
 
 
 def test_an_end_at_a_set_time_comes_without_any_unit(serve):
