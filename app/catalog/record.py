@@ -142,10 +142,6 @@ class Record(BaseModel):
         return self.decided.winner(self.definition)
 
     @property
-    def live_arms(self) -> list[str]:
-        return [arm.name for arm in self.serving.arms]
-
-    @property
     def shown_to_all(self) -> str | None:
         return self.serving.shown_to_all
 
